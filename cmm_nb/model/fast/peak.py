@@ -21,7 +21,7 @@ EPS, MOMENTUM = 1e-5, 0.1  # PyTorch's batch norm
 # %% ../../../nbs/model/fast/01_peak.ipynb #cba42dc1
 def product_max(pixels: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """The maximum of `pixels` (B, P, C) times `weight` (K, C) over P, and where it is: both (B, K)."""
-    product = F.linear(pixels, weight)[:, None].permute(0, 3, 1, 2)  # (B, K, 1, P), channels last
+    product = F.conv2d(pixels[:, None].permute(0, 3, 1, 2), weight[..., None, None])  # (B, K, 1, P)
     peak, position = F.max_pool2d_with_indices(product, product.shape[2:])
     return peak.flatten(1), position.flatten(1)
 
@@ -85,8 +85,8 @@ class FastProjection(Projection):
             if not (self.training and self.bns):  # nothing subtracts this mean again, so its gradient counts
                 mean = pixels.mean(dim=(0, 1), dtype=weight.dtype)
             return peak, weight[:, :-2] @ mean, covariance
-        place = F.linear(xy, weight[:, -2:])
-        products = (F.linear(pixels[tile].to(weight), weight[:, :-2]) for tile in tiles(v, place.numel()))
+        place, kernel = F.linear(xy, weight[:, -2:]), weight[:, :-2, None, None].contiguous()
+        products = (as_pixels(F.conv2d(v[tile].to(weight), kernel)) for tile in tiles(v, place.numel()))
         return torch.cat([z.add_(place).amax(dim=1) for z in products]), weight.new_zeros(()), None
 
     def forward(self, v: Tensor, use: int = 0) -> Tensor:

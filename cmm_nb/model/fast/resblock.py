@@ -78,11 +78,11 @@ class FastResBlock(ResBlock):
         return torch.stack([mean, squares / n])
 
     def forward(self, v: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
-        weight = self.conv1x1.weight.flatten(1)
-        place = F.linear(as_pixels(coordinates(v)), weight[:, -2:], self.conv1x1.bias)
-        x = F.linear(as_pixels(v), weight[:, :-2]).add_(place).relu_()
-        z = conv3x3(as_maps(x, v), self.conv3x3.weight)
+        weight = self.conv1x1.weight
+        place = F.conv2d(coordinates(v), weight[:, -2:], self.conv1x1.bias)
+        x = F.conv2d(v, weight[:, :-2]).add_(place.contiguous(memory_format=torch.channels_last)).relu_()
+        z = conv3x3(x, self.conv3x3.weight)
         if not v.is_cpu or torch.is_autocast_enabled("cpu"):
-            return self.finish(as_maps(x, v), z, gamma, beta)
+            return self.finish(x, z, gamma, beta)
         z = as_pixels(z)
-        return as_maps(Modulate.apply(x, z, gamma, beta, self.statistics(z), self.training), v)
+        return as_maps(Modulate.apply(as_pixels(x), z, gamma, beta, self.statistics(z), self.training), v)
