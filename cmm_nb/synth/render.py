@@ -83,9 +83,9 @@ COLORS = {  # reflectance, in linear light
     "yellow": (0.72, 0.62, 0.04),
 }
 LAMPS = (  # the direction towards each, and its strength
-    ((0.66, -0.2, 0.72), 0.55),
-    ((-0.42, -0.66, 0.62), 0.25),
-    ((-0.2, 0.55, 0.81), 0.25),
+    ((0.7, -0.08, 0.71), 0.6),
+    ((-0.42, -0.66, 0.62), 0.18),
+    ((-0.2, 0.55, 0.81), 0.3),
 )
 
 
@@ -93,11 +93,11 @@ def shade(normal: Tensor, view: Tensor, color: Tensor, metal: bool) -> Tensor:
     """The light (3, ...) that a surface of this `color` sends back along the unit vectors `view`."""
     if not metal:
         lit = sum(power * _dot(normal, lamp).clamp(min=0) for lamp, power in LAMPS)
-        return (color + 0.025) * (0.2 + 0.6 * lit)
+        return (color + 0.025) * (0.1 + 0.85 * lit)
     bounce = view - 2 * _dot(view, normal) * normal
     floor = torch.sigmoid(-25 * bounce[2]) * (0.3 + 0.25 * bounce[0] + 0.5 * bounce[2]).clamp(min=0.04)
-    streaks = 1 + 0.7 * torch.sin(6 * bounce[0] + 5 * bounce[1])  # an unevenly lit room
-    glow, glint = 0.07 + floor * streaks, torch.zeros_like(floor)
+    bands = (0.5 + 0.5 * torch.sin(7 * bounce[0] + 6 * bounce[1])).square().square()  # an unevenly lit room
+    glow, glint = 0.05 + floor * (0.3 + 2 * bands), 4 * floor * bands.square()
     for lamp, power in LAMPS:
         off = (_dot(bounce, lamp) - 1).clamp(min=-0.8)  # zero when the ray heads straight for the lamp
         glow, glint = glow + 2.5 * power * (6 * off).exp(), glint + 6 * power * (70 * off).exp()

@@ -76,10 +76,12 @@ class Layout:
     radii: tuple[float, float]  # small and large
     margin: float  # least distance between centres, both sideways and in depth
     overlap: float  # how much of an object's width a nearer one may cover
+    turn: float  # the greatest rotation, in degrees
+    depths: tuple[float, float]  # least and greatest distance from the camera
 
 
-FULL_LAYOUT = Layout(objects=(3, 10), radii=(0.35, 0.7), margin=0.4, overlap=0.5)
-EASY_LAYOUT = Layout(objects=(2, 4), radii=(0.75, 1.25), margin=0.8, overlap=0.0)
+FULL_LAYOUT = Layout(objects=(3, 10), radii=(0.35, 0.7), margin=0.4, overlap=0.5, turn=360, depths=(0, 20))
+EASY_LAYOUT = Layout(objects=(2, 3), radii=(0.7, 1.2), margin=0.5, overlap=0.0, turn=10, depths=(8, 11))
 
 # %% ../../nbs/synth/01_scenes.ipynb #cb0406e6
 _FOOTPRINT = {"sphere": 1.0, "cylinder": 1.0, "cube": 1.42}  # in radii
@@ -115,21 +117,23 @@ def _place(rng: Random, thing: Object, others: list[Object], layout: Layout) -> 
         if _level(x, y, others, layout.margin):
             continue
         thing["3d_coords"] = (x, y, radius)
-        column, row, _ = thing["pixel_coords"] = project(thing["3d_coords"])
+        column, row, depth = thing["pixel_coords"] = project(thing["3d_coords"])
         inside = min(column, row, FRAME[0] - column, FRAME[1] - row) > 0.7 * _disc(thing)
-        if inside and not any(_clash(thing, other, layout) for other in others):
+        if not inside or not layout.depths[0] < depth < layout.depths[1]:
+            continue
+        if not any(_clash(thing, other, layout) for other in others):
             return True
     return False
 
 # %% ../../nbs/synth/01_scenes.ipynb #abd91837
-def _random_object(rng: Random) -> Object:
+def _random_object(rng: Random, layout: Layout) -> Object:
     size, color, material, shape = (rng.choice(values) for values in ATTRIBUTES.values())
     return {
         "size": size,
         "color": color,
         "material": material,
         "shape": shape,
-        "rotation": rng.uniform(0, 360),
+        "rotation": rng.uniform(0, layout.turn),
         "3d_coords": (0, 0, 0),
         "pixel_coords": (0, 0, 0),
     }
@@ -137,7 +141,7 @@ def _random_object(rng: Random) -> Object:
 
 def _arrange(rng: Random, count: int, layout: Layout) -> list[Object]:
     while True:
-        objects = [_random_object(rng) for _ in range(count)]
+        objects = [_random_object(rng, layout) for _ in range(count)]
         objects.sort(key=lambda thing: thing["size"])  # large ones first: small ones fit between them
         for _ in range(20):
             if all(_place(rng, thing, objects[:i], layout) for i, thing in enumerate(objects)):
