@@ -8,6 +8,7 @@ __all__ = ['DIFFICULTIES', 'QUESTIONS_PER_IMAGE', 'Pictures', 'Plan', 'generate'
 # %% ../../nbs/synth/05_generate.ipynb #911ef450
 import os
 import shutil
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -15,6 +16,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from random import Random
+from threading import Thread
 from typing import Any
 
 import loky  # type: ignore[import-untyped]
@@ -61,16 +63,10 @@ class Plan:
 
     def heads(self, split: str) -> dict[str, bytes]:
         """A split's JSON files, each with its text up to the first entry. As in CLEVR, test has no scenes."""
-        info = {
-            "split": split,
-            "version": "1.0",
-            "generator": {"name": "cmm_nb", "version": 1, **asdict(self)},
-        }
+        info = {"split": split, "version": "1.0", "generator": {"name": "cmm_nb", "version": 1, **asdict(self)}}
         kinds = ["questions"] if split == "test" else ["questions", "scenes"]
         return {
-            f"{kind}/CLEVR_{split}_{kind}.json": msgspec.json.encode({"info": info, kind: []}).removesuffix(
-                b"]}"
-            )
+            f"{kind}/CLEVR_{split}_{kind}.json": msgspec.json.encode({"info": info, kind: []}).removesuffix(b"]}")
             for kind in kinds
         }
 
@@ -102,9 +98,7 @@ def _write_images(
 _TASK = 32  # images
 
 
-def _in_order(
-    pool: Executor, ahead: int, function: Callable[..., Any], tasks: Iterable[Any]
-) -> Iterator[Any]:
+def _in_order(pool: Executor, ahead: int, function: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
     """Like `pool.map` over argument tuples, but never more than `ahead` tasks in front of the consumer."""
     pending: deque[Future[Any]] = deque()
     for arguments in tasks:
@@ -135,12 +129,23 @@ def _write_split(
             file.write(b"]}")
 
 # %% ../../nbs/synth/05_generate.ipynb #b224d61a
+def _die_with(parent: int) -> None:
+    """Make a worker exit when its parent is killed, or it would wait for ever to hand in its work."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+
+
 def _write_set(plan: Plan, folder: Path, device: torch.device, workers: int) -> None:
     for name in ("questions", "scenes", *(f"images/{split}" for split in plan.splits())):
         (folder / name).mkdir(parents=True)
     workers = min(workers, -(-plan.images // _TASK))
     one_thread = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    pool = loky.ProcessPoolExecutor(workers, env=one_thread, timeout=60)  # orphans leave after a minute
+    pool = loky.ProcessPoolExecutor(workers, env=one_thread, initializer=_die_with, initargs=(os.getpid(),))
     try:
         with tqdm(total=plan.images, desc="generate", unit="image") as progress:
             for split in plan.splits():
@@ -203,9 +208,7 @@ def _plan(images: int, seed: int, difficulty: str, size: tuple[int, int] | None)
     if not isinstance(size, tuple | list) or len(size) != 2:
         raise InputError(f"size must be (width, height); got {size!r}.")
     width, height = (_whole_number("Each side of size", side, 16, 2048) for side in size)
-    return Plan(
-        _whole_number("images", images, 3), _whole_number("seed", seed, 0), difficulty, (width, height)
-    )
+    return Plan(_whole_number("images", images, 3), _whole_number("seed", seed, 0), difficulty, (width, height))
 
 
 def _device(name: str | None) -> torch.device:
