@@ -40,7 +40,7 @@ class Vision(nn.Module):
         v: Tensor = self.stem(images.contiguous(memory_format=self.layout))
         if image_index is None:
             return v
-        rows = v.permute(0, 2, 3, 1).unflatten(0, (-1, self.panels)).index_select(0, image_index)
+        rows: Tensor = v.permute(0, 2, 3, 1).unflatten(0, (-1, self.panels)).index_select(0, image_index)
         return rows.flatten(0, 1).permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
 
 # %% ../../nbs/model/06_cascade.ipynb #9519c11b
@@ -57,9 +57,7 @@ def make_g_m(config: ModelConfig, uses: int, literal: bool) -> list[nn.Module]:
 def make_g_p(config: ModelConfig, literal: bool) -> tuple[Projection, int]:
     """g_p, and the width of what it gives."""
     projection = CountingProjection if config.sum_pooling else Projection if literal else FastProjection
-    return projection(config.channels, config.projection_dim), config.projection_dim * (
-        1 + config.sum_pooling
-    )
+    return projection(config.channels, config.projection_dim), config.projection_dim * (1 + config.sum_pooling)
 
 
 def initialise(module: nn.Module) -> None:
@@ -110,11 +108,9 @@ class CMM(nn.Module):
         self.head = Head(width, config)
         self.apply(initialise)
 
-    def steps(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Iterator[Step]:
+    def steps(self, v: Tensor, h: Tensor, q: Tensor, tokens: Tensor) -> Iterator[Step]:
         panels = self.config.panels
         hidden = tokens == PAD if self.config.mask_padding else None
-        h, q = self.encoder(tokens)
-        v = self.vision(images, image_index)
         for i, block in enumerate(self.blocks):
             gamma, beta = self.films[i](q)
             v = block(v, gamma.repeat_interleave(panels, dim=0), beta.repeat_interleave(panels, dim=0))
@@ -125,14 +121,16 @@ class CMM(nn.Module):
             yield Step(v, q, gamma, beta, alpha)
 
     def forward(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Tensor:
-        for step in self.steps(images, tokens, image_index):
+        h, q = self.encoder(tokens)
+        for step in self.steps(self.vision(images, image_index), h, q, tokens):
             v, q = step.v, step.q
         logits: Tensor = self.head(self.g_p(v), q)
         return logits
 
     def trace(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Trace:
         """The logits, with the attention, γ, β and argmax positions that led to them. Use it after `eval()`."""
-        vs, qs, gammas, betas, alphas = zip(*self.steps(images, tokens, image_index), strict=True)
+        h, q = self.encoder(tokens)
+        vs, qs, gammas, betas, alphas = zip(*self.steps(self.vision(images, image_index), h, q, tokens), strict=True)
         read = [alpha[:, None] for alpha in alphas if alpha is not None]
         maps = self.g_p.maps(vs[-1]).unflatten(0, (len(tokens), -1))  # (B, panels, K, H, W)
         peaks, positions = maps.flatten(3).max(dim=3)

@@ -32,9 +32,8 @@ class Encoder(nn.Module):
     def states(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """h, given the `lengths` (B, 1) of the questions."""
         words = self.embedding(tokens)
-        h: Tensor
         if not self.mask_padding:
-            h, _ = self.rnn(words)
+            h: Tensor = self.rnn(words)[0]
             return h
         t = torch.arange(tokens.shape[1], device=tokens.device)
         h, _ = self.rnn(torch.cat([words, pick(words, (t + lengths) % len(t))]))

@@ -98,7 +98,7 @@ class FastProjection(Projection):
             sign = torch.where(self.scale < 0, -1, 1)
             peak, centre, covariance = self.peaks(v, sign[:, None] * weight)
             running_mean, running_var = self.statistics(use)
-            if self.training:
+            if self.training and covariance is not None:
                 variance = ((weight @ covariance) * weight).sum(dim=1).clamp(min=0)
                 n = v.numel() // v.shape[1]
                 running_mean.lerp_(sign * centre.detach(), MOMENTUM)

@@ -33,9 +33,7 @@ class Modulate(torch.autograd.Function):
     """x + relu(film(batch_norm(z))) on pixels (B, P, C). `live` says that mean and variance are z's own."""
 
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, z: Tensor, gamma: Tensor, beta: Tensor, stats: Tensor, live: bool
-    ) -> Tensor:
+    def forward(ctx: Any, x: Tensor, z: Tensor, gamma: Tensor, beta: Tensor, stats: Tensor, live: bool) -> Tensor:
         mean, r = stats[0], torch.rsqrt(stats[1] + EPS)
         a = (gamma * r)[:, None]
         b = beta[:, None] - a * mean
