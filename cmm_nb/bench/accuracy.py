@@ -37,9 +37,8 @@ class Check:
 
 def outcome(model: nn.Module, batch: Batch, names: list[str], bf16: bool) -> list[Tensor]:
     """The logits, and the named parameters' gradients as one vector."""
-    images, tokens, image_index = batch.inputs()
-    with torch.autocast(images.device.type, torch.bfloat16, enabled=bf16):
-        logits = model(images.to(next(model.parameters())), tokens, image_index)
+    with torch.autocast(batch.images.device.type, torch.bfloat16, enabled=bf16):
+        logits = model(*batch.inputs())
         loss = F.cross_entropy(logits, batch.answers)
     gradients = torch.autograd.grad(loss, [model.get_parameter(name) for name in names])
     return [logits.detach().double(), torch.cat([gradient.flatten() for gradient in gradients]).double()]

@@ -26,14 +26,16 @@ class Batch(NamedTuple):
     tokens: Tensor  # (B, T)
     answers: Tensor  # (B,)
     image_index: Tensor | None = None  # (B,), where questions share pictures
+    traits: Tensor | None = None  # hints about generated NLVR examples, for training only
+    items: Tensor | None = None
+    boxes: Tensor | None = None
 
     def to(self, device: torch.device) -> "Batch":
         return Batch._make(x if x is None else x.to(device, non_blocking=True) for x in self)
 
     def inputs(self) -> tuple[Tensor, Tensor, Tensor | None]:
         """What a model is called with."""
-        pixels = self.images.dtype == torch.uint8
-        return self.images / 255 if pixels else self.images.float(), self.tokens, self.image_index
+        return self.images, self.tokens, self.image_index
 
 
 @dataclass

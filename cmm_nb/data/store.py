@@ -7,6 +7,7 @@ __all__ = ['FORMAT', 'SAVE_SECONDS', 'Store', 'cache_folder', 'lay_out', 'fill',
            'at_its_place']
 
 # %% ../../nbs/data/10_store.ipynb #fa6e4936
+import io
 import os
 import shutil
 import zlib
@@ -61,10 +62,15 @@ def lay_out(path: Path, count: int, example: NDArray[Any]) -> None:
     if needed + 2**24 > free:
         sizes = f"needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free"
         raise InputError(f"Preparing into {path.parent} {sizes}. Set CMM_CACHE to a larger disk.")
-    with h5py.File(path, "w") as file:
+    header, early = io.BytesIO(), h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    with h5py.File(header, "w") as file:
         file.attrs["format"] = FORMAT
-        for name, shape, dtype in ("checksums", (), "u4"), ("features", example.shape, example.dtype):
-            file.create_dataset(name, (count, *shape), dtype)[-1] = 0  # the first write fixes its place
+        file.create_dataset("checksums", (count,), "u4", dcpl=early, fill_time="never")
+        rows = file.create_dataset("features", (count, *example.shape), example.dtype, dcpl=early, fill_time="never")
+        end = max(rows.id.get_offset() + needed, file.id.get_filesize())
+    write_whole(path, header.getvalue())
+    os.truncate(path, end)
 
 
 def fill(path: Path, files: Sequence[str], spec: ImageSpec, device: torch.device, label: str) -> None:

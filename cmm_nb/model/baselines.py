@@ -31,7 +31,8 @@ class Baseline(nn.Module):
             self.encoder = FastEncoder(config)
             width += config.language_dim
         self.head = Head(width, replace(config, modulate_head=False))
-        self.apply(initialise)
+        if config.kaiming:
+            self.apply(initialise)
 
     def forward(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Tensor:
         parts = []

@@ -24,7 +24,7 @@ from .resblock import ResBlock, Stem, strided_stem
 
 # %% ../../nbs/model/06_cascade.ipynb #2e36e65c
 class Vision(nn.Module):
-    """Images (B, in_channels, H, W) to V_0 (B · panels, C, h, w)."""
+    """Images (B, in_channels, H, W) to V_0 (B · panels, C, h, w). 8-bit pixels are scaled to [0, 1]."""
 
     def __init__(self, config: ModelConfig, literal: bool) -> None:
         super().__init__()
@@ -36,8 +36,9 @@ class Vision(nn.Module):
         if self.panels > 1:
             side, width = images.shape[2:]
             cut = images.unfold(3, side, (width - side) // (self.panels - 1))  # (B, C, side, panels, side)
-            images = cut.permute(0, 3, 2, 4, 1).flatten(0, 1).permute(0, 3, 1, 2)
-        v: Tensor = self.stem(images.contiguous(memory_format=self.layout))
+            images = cut.movedim(3, 1).flatten(0, 1)
+        x = images.to(next(self.parameters()).dtype, memory_format=self.layout).contiguous(memory_format=self.layout)
+        v: Tensor = self.stem(x.div_(255) if images.dtype == torch.uint8 else x)
         if image_index is None:
             return v
         rows: Tensor = v.permute(0, 2, 3, 1).unflatten(0, (-1, self.panels)).index_select(0, image_index)
@@ -101,12 +102,13 @@ class CMM(nn.Module):
         self.encoder = (Encoder if literal else FastEncoder)(config)
         self.vision = Vision(config, literal)
         self.films = nn.ModuleList(FiLMGenerator(d, c, config.gamma_offset) for _ in range(n))
-        self.blocks = nn.ModuleList((ResBlock if literal else FastResBlock)(c) for _ in range(n))
+        self.blocks = nn.ModuleList((ResBlock if literal else FastResBlock)(c, config.kernel_size) for _ in range(n))
         self.g_m = nn.ModuleList(make_g_m(config, n_reads, literal))
         self.attentions = nn.ModuleList(WordAttention(d) for _ in range(n_reads))
         self.g_p, width = make_g_p(config, literal)
         self.head = Head(width, config)
-        self.apply(initialise)
+        if config.kaiming:
+            self.apply(initialise)
 
     def steps(self, v: Tensor, h: Tensor, q: Tensor, tokens: Tensor) -> Iterator[Step]:
         panels = self.config.panels

@@ -40,9 +40,21 @@ class ModelConfig:
     gamma_offset: float = 0.0  # added to γ; 1 starts each block near the identity
     strided_stem: tuple[tuple[Count, Count], ...] = ()  # (kernel, stride) of each layer of a stem for pixels
     stem_channels: tuple[Count, ...] = ()  # widths of its first layers; the rest have `channels`
+    kernel_size: Literal[1, 3] = 3  # of a ResBlock's second convolution
+    kaiming: bool = True  # False keeps PyTorch's smaller first weights
     panels: Count = 1  # square pictures side by side that share weights and have no order
     sum_pooling: bool = False  # g_p gives a sum beside its maximum
     modulate_head: bool = False  # q_N modulates the classifier
+
+    def stem_layers(self) -> list[tuple[int, int, int]]:
+        """The kernel, stride and padding of each layer of the strided stem."""
+        return [(kernel, stride, max(kernel - stride + 1, 0) // 2) for kernel, stride in self.strided_stem]
+
+    def grid(self, side: int) -> int:
+        """What the stem makes of an input's height or width; 0 if it is too small."""
+        for kernel, stride, padding in self.stem_layers():
+            side = side and max(0, (side + 2 * padding - kernel) // stride + 1)
+        return side
 
 # %% ../../nbs/model/00_config.ipynb #c139cbc6
 TINY = ModelConfig(

@@ -41,8 +41,7 @@ def strided_stem(config: ModelConfig) -> nn.Sequential:
     depth = len(config.strided_stem)
     widths = [config.in_channels, *config.stem_channels[: depth - 1], *[config.channels] * depth]
     stem = nn.Sequential()
-    for i, (kernel, stride) in enumerate(config.strided_stem):
-        padding = max(kernel - stride + 1, 0) // 2
+    for i, (kernel, stride, padding) in enumerate(config.stem_layers()):
         stem.append(nn.Conv2d(widths[i], widths[i + 1], kernel, stride, padding, bias=False))
         stem.extend([nn.BatchNorm2d(widths[i + 1]), nn.ReLU(inplace=True)])
     return stem
@@ -51,10 +50,10 @@ def strided_stem(config: ModelConfig) -> nn.Sequential:
 class ResBlock(nn.Module):
     """Figure 2, right: V (B, C, H, W), modulated by γ and β (B, C), to the next V."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, kernel_size: int = 3) -> None:
         super().__init__()
         self.conv1x1 = nn.Conv2d(channels + 2, channels, 1)
-        self.conv3x3 = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
+        self.conv3x3 = nn.Conv2d(channels, channels, kernel_size, padding=kernel_size // 2, bias=False)
         self.bn = nn.BatchNorm2d(channels, affine=False)
 
     def forward(self, v: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import torch
 from filelock import FileLock, Timeout
 from msgspec import Struct
 from safetensors import SafetensorError, safe_open
@@ -26,6 +25,7 @@ from ..errors import InputError
 from ..files import StrPath, read_json, reading, write_whole
 from ..model.baselines import Baseline, build
 from ..model.cascade import CMM
+from .devices import seeded
 from .recipe import Recipe
 
 FORMAT = 1
@@ -136,7 +136,7 @@ class Run:
         path = self.path / "weights.safetensors"
         if not path.exists():
             raise InputError(f"{self.path} has no weights yet. Repeat its train command to carry on.")
-        with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
+        with seeded(0):
             model = build(self.recipe.model)
         try:
             model.load_state_dict(read_tensors(path)[0])

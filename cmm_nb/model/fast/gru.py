@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .tiles import by_hand
 from ..language import Encoder, pick
 
 # %% ../../../nbs/model/fast/04_gru.ipynb #8ab33bc6
@@ -59,8 +60,17 @@ class FastEncoder(Encoder):
         """A parameter of the RNN, for the two directions."""
         return torch.stack([getattr(self.rnn, f"{name}_l0{suffix}") for suffix in ("", "_reverse")])
 
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        if not by_hand(tokens) or len(tokens) == 1:
+            return super().forward(tokens)
+        distinct, rows = tokens.unique(dim=0, return_inverse=True)
+        if len(distinct) == len(tokens):
+            return super().forward(tokens)
+        h, q = super().forward(distinct)
+        return h.index_select(0, rows), q.index_select(0, rows)
+
     def states(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        if not (tokens.is_cpu and isinstance(self.rnn, nn.GRU)) or torch.is_autocast_enabled("cpu"):
+        if not (by_hand(tokens) and isinstance(self.rnn, nn.GRU)):
             return super().states(tokens, lengths)
         words, rows = tokens.unique(return_inverse=True)
         table = self.embedding(words) @ self.both("weight_ih").mT + self.both("bias_ih")[:, None]

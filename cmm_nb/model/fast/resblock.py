@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .peak import EPS, MOMENTUM
-from .tiles import as_maps, as_pixels, tiles
+from .tiles import as_maps, as_pixels, by_hand, tiles
 from .winograd import conv3x3
 from ..resblock import ResBlock, Stem, coordinates
 
@@ -80,7 +80,7 @@ class FastResBlock(ResBlock):
         place = F.conv2d(coordinates(v), weight[:, -2:], self.conv1x1.bias)
         x = F.conv2d(v, weight[:, :-2]).add_(place.contiguous(memory_format=torch.channels_last)).relu_()
         z = conv3x3(x, self.conv3x3.weight)
-        if not v.is_cpu or torch.is_autocast_enabled("cpu"):
+        if not by_hand(v):
             return self.finish(x, z, gamma, beta)
         z = as_pixels(z)
         return as_maps(Modulate.apply(as_pixels(x), z, gamma, beta, self.statistics(z), self.training), v)

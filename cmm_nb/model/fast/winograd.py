@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .tiles import tiles
+from .tiles import by_hand, tiles
 
 OUT, IN = 5, 7  # the side of a patch of outputs, and of the inputs that it needs
 
@@ -88,7 +88,7 @@ class Winograd(torch.autograd.Function):
 def conv3x3(v: Tensor, weight: Tensor) -> Tensor:
     """A padded 3×3 convolution of v (B, C, H, W), by Winograd's method where that pays."""
     enough_work = min(weight.shape[:2]) >= 96 and v.numel() // v.shape[1] >= 2048
-    if not (enough_work and v.is_cpu) or torch.is_autocast_enabled("cpu"):
-        return F.conv2d(v, weight, padding=1)
+    if not (enough_work and weight.shape[2] == 3 and by_hand(v)):
+        return F.conv2d(v, weight, padding=weight.shape[2] // 2)
     out: Tensor = Winograd.apply(v.permute(0, 2, 3, 1), weight)
     return out.permute(0, 3, 1, 2)
