@@ -41,9 +41,9 @@ def open_source(data: Data, reader: Reader | None = None, train_orders: int = 6)
     elif path.is_file():
         kind, source = "table", Table(path)
     elif homes := [home for home in (path, path / "nlvr") if nlvr_splits(home)]:
-        kind, source = "nlvr", NLVR(homes[0], train_orders)
+        kind, source = "nlvr", NLVR(homes[0].resolve(), train_orders)
     elif homes := [home for home in (path, path / "CLEVR_v1.0") if clevr_files(home)]:
-        kind, source = "clevr", CLEVR(homes[0])
+        kind, source = "clevr", CLEVR(homes[0].resolve())
     else:
         raise InputError(f"{path}: this folder is not {LAYOUTS[reader] if reader else 'NLVR or CLEVR'}.")
     if reader not in (kind, None):

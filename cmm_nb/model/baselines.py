@@ -37,7 +37,8 @@ class Baseline(nn.Module):
     def forward(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Tensor:
         parts = []
         if self.config.baseline != "text":
-            parts.append(self.g_p(self.vision(images, image_index)))
+            u, rows = self.g_p(self.vision(images)), self.vision.rows(image_index)
+            parts.append(u if rows is None else u.index_select(0, rows))
         if self.config.baseline != "image":
             parts.append(self.encoder(tokens)[1].repeat_interleave(self.config.panels, dim=0))
         logits: Tensor = self.head(torch.cat(parts, dim=1))

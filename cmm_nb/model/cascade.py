@@ -32,17 +32,20 @@ class Vision(nn.Module):
         self.layout = torch.contiguous_format if literal else torch.channels_last
         self.stem = strided_stem(config) if config.strided_stem else (Stem if literal else FastStem)(config)
 
-    def forward(self, images: Tensor, image_index: Tensor | None = None) -> Tensor:
+    def forward(self, images: Tensor) -> Tensor:
         if self.panels > 1:
             side, width = images.shape[2:]
             cut = images.unfold(3, side, (width - side) // (self.panels - 1))  # (B, C, side, panels, side)
             images = cut.movedim(3, 1).flatten(0, 1)
         x = images.to(next(self.parameters()).dtype, memory_format=self.layout).contiguous(memory_format=self.layout)
         v: Tensor = self.stem(x.div_(255) if images.dtype == torch.uint8 else x)
+        return v
+
+    def rows(self, image_index: Tensor | None) -> Tensor | None:
+        """The rows of V_0 that belong to each of some images."""
         if image_index is None:
-            return v
-        rows: Tensor = v.permute(0, 2, 3, 1).unflatten(0, (-1, self.panels)).index_select(0, image_index)
-        return rows.flatten(0, 1).permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
+            return None
+        return (self.panels * image_index[:, None] + torch.arange(self.panels, device=image_index.device)).flatten()
 
 # %% ../../nbs/model/06_cascade.ipynb #9519c11b
 def make_g_m(config: ModelConfig, uses: int, literal: bool) -> list[nn.Module]:
@@ -91,7 +94,7 @@ class Trace(NamedTuple):
 class CMM(nn.Module):
     """Cascaded Mutual Modulation: images (B, in_channels, H, W) and tokens (B, T) to logits (B, answers).
 
-    With `image_index` (B,), question b is about `images[image_index[b]]`, and the stem runs once an image.
+    With `image_index`, question b is about `images[image_index[b]]`, and what no question affects runs once an image.
     """
 
     def __init__(self, config: ModelConfig, literal: bool = False) -> None:
@@ -110,12 +113,13 @@ class CMM(nn.Module):
         if config.kaiming:
             self.apply(initialise)
 
-    def steps(self, v: Tensor, h: Tensor, q: Tensor, tokens: Tensor) -> Iterator[Step]:
-        panels = self.config.panels
+    def steps(self, images: Tensor, tokens: Tensor, image_index: Tensor | None, h: Tensor, q: Tensor) -> Iterator[Step]:
+        v, panels = self.vision(images), self.config.panels
         hidden = tokens == PAD if self.config.mask_padding else None
         for i, block in enumerate(self.blocks):
             gamma, beta = self.films[i](q)
-            v = block(v, gamma.repeat_interleave(panels, dim=0), beta.repeat_interleave(panels, dim=0))
+            rows = self.vision.rows(image_index) if i == 0 else None
+            v = block(v, gamma.repeat_interleave(panels, dim=0), beta.repeat_interleave(panels, dim=0), rows)
             alpha = None
             if i < len(self.attentions):
                 s = self.g_m[i](v) if self.config.g_m == "unshared" else self.g_m[0](v, i)
@@ -124,7 +128,7 @@ class CMM(nn.Module):
 
     def forward(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Tensor:
         h, q = self.encoder(tokens)
-        for step in self.steps(self.vision(images, image_index), h, q, tokens):
+        for step in self.steps(images, tokens, image_index, h, q):
             v, q = step.v, step.q
         logits: Tensor = self.head(self.g_p(v), q)
         return logits
@@ -132,7 +136,7 @@ class CMM(nn.Module):
     def trace(self, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Trace:
         """The logits, with the attention, γ, β and argmax positions that led to them. Use it after `eval()`."""
         h, q = self.encoder(tokens)
-        vs, qs, gammas, betas, alphas = zip(*self.steps(self.vision(images, image_index), h, q, tokens), strict=True)
+        vs, qs, gammas, betas, alphas = zip(*self.steps(images, tokens, image_index, h, q), strict=True)
         read = [alpha[:, None] for alpha in alphas if alpha is not None]
         maps = self.g_p.maps(vs[-1]).unflatten(0, (len(tokens), -1))  # (B, panels, K, H, W)
         peaks, positions = maps.flatten(3).max(dim=3)

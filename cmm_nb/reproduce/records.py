@@ -70,7 +70,9 @@ class Record:
 
     @property
     def conditions(self) -> str:
-        schedule = "full schedule" if self.scale == "paper" else f"{self.scale}: {self.epochs} epochs"
+        schedule = (
+            "full schedule" if self.scale == "paper" else f"{self.scale}: {self.epochs} epoch{'s' * (self.epochs > 1)}"
+        )
         return f"{self.data}, {self.base}, {schedule}"
 
     def figure(self, split: str, measure: str = "accuracy") -> float | None:

@@ -19,7 +19,7 @@ from torch import Tensor
 from ..data.backbone import backbone_digest
 from ..data.batches import Examples, Indices
 from ..data.split import Source, Split
-from ..data.store import Store, prepare_images
+from ..data.store import Store, prepare_images, store_path
 from ..data.text import Vocabulary
 from ..errors import InputError
 from ..files import digest
@@ -58,7 +58,7 @@ class Prepared:
 
 
 def prepare_splits(source: Source, recipe: Recipe, device: torch.device) -> list[Prepared]:
-    """The training and validation splits. All the text is checked before any picture is decoded."""
+    """The training and validation splits. Text and file names are checked before any picture is decoded."""
     splits = [source.read(name) for name in (recipe.train_split, recipe.val_split)]
     for split in splits:
         if split.answers is None:
@@ -67,7 +67,8 @@ def prepare_splits(source: Source, recipe: Recipe, device: torch.device) -> list
         raise InputError(
             f"{splits[0].origin}: training needs 2 to {MAX_ANSWERS:,} different answers, and has {count:,}."
         )
-    return [Prepared(split, prepare_images(split, recipe.images, device)) for split in splits]
+    places = [(split, store_path(split, recipe.images)) for split in splits]
+    return [Prepared(split, prepare_images(split, recipe.images, device, path)) for split, path in places]
 
 # %% ../../nbs/training/10_setup.ipynb #17eee8cb
 def location(source: Source) -> str:

@@ -37,8 +37,8 @@ class Recurrence(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         table, rows, weight, h, *saved = ctx.saved_tensors
-        d_gates, d_table = h.new_empty(*rows.shape, table.shape[1]), torch.zeros_like(table)
-        d_h = torch.zeros_like(h[:, 0])
+        d_table, d_weight, d_bias, d_h = map(torch.zeros_like, (table, weight, weight[..., 0], h[:, 0]))
+        waiting: list[Tensor] = []  # gradients of the recurrent gates, for one product every eight steps
         for t in reversed(range(rows.shape[1])):
             (r, z, recalled), n = saved[2 * t].chunk(3, dim=2), saved[2 * t + 1]
             d_h = d_h + d_out[:, t]
@@ -49,8 +49,14 @@ class Recurrence(torch.autograd.Function):
             d_step = torch.cat([d_r, d_z, d_n], dim=2)  # of the input gates, and then of the recurrent ones
             d_table.index_add_(0, rows[:, t].flatten(), d_step.flatten(0, 1))
             d_step.chunk(3, dim=2)[2].mul_(r)
-            d_gates[:, t], d_h = d_step, kept.baddbmm_(d_step, weight)
-        return d_table, None, d_gates.flatten(1, 2).mT @ h[:, :-1].flatten(1, 2), d_gates.sum(dim=(1, 2))
+            d_h = kept.baddbmm_(d_step, weight)
+            waiting.insert(0, d_step)
+            if t % 8 == 0:
+                d_gates = torch.cat(waiting, dim=1)
+                d_weight.baddbmm_(d_gates.mT, h[:, t : t + len(waiting)].flatten(1, 2))
+                d_bias += d_gates.sum(dim=1)
+                waiting.clear()
+        return d_table, None, d_weight, d_bias
 
 # %% ../../../nbs/model/fast/04_gru.ipynb #d234b417
 class FastEncoder(Encoder):

@@ -75,12 +75,12 @@ class FastResBlock(ResBlock):
         running_var.lerp_(squares / (n - 1), MOMENTUM)
         return torch.stack([mean, squares / n])
 
-    def forward(self, v: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    def forward(self, v: Tensor, gamma: Tensor, beta: Tensor, rows: Tensor | None = None) -> Tensor:
         weight = self.conv1x1.weight
         place = F.conv2d(coordinates(v), weight[:, -2:], self.conv1x1.bias)
         x = F.conv2d(v, weight[:, :-2]).add_(place.contiguous(memory_format=torch.channels_last)).relu_()
         z = conv3x3(x, self.conv3x3.weight)
-        if not by_hand(v):
-            return self.finish(x, z, gamma, beta)
+        if rows is not None or not by_hand(v):
+            return self.finish(x, z, gamma, beta, rows)
         z = as_pixels(z)
         return as_maps(Modulate.apply(as_pixels(x), z, gamma, beta, self.statistics(z), self.training), v)
