@@ -91,27 +91,27 @@ NLVR_BEST = Recipe(
 )
 SMALL = ModelConfig(
     in_channels=3,
-    n_steps=4,
+    n_steps=3,
     channels=48,
     embedding=32,
     language_dim=64,
     projection_dim=64,
     hidden_dim=128,
     gamma_offset=1.0,
-    strided_stem=((4, 2), (4, 2), (4, 2), (3, 2)),
+    strided_stem=((4, 2),) * 4,
     stem_channels=(16, 32, 48),
     kernel_size=1,
     kaiming=False,
     sum_pooling=True,
     modulate_head=True,
 )
-QUICK = Schedule(5, 160, 3e-3, "muon", weight_decay=0.02, one_cycle=True, clip_norm=2.0, questions_per_image=10)
+QUICK = Schedule(5, 160, 4e-3, "muon", weight_decay=0.1, one_cycle=True, clip_norm=2.0, questions_per_image=10)
 DEMO = Recipe("demo", "clevr", ImageSpec((48, 72)), model=SMALL, schedule=QUICK)
 CUSTOM = Recipe(
     "custom",
     "table",
     ImageSpec((96, 96)),
-    model=replace(SMALL, n_steps=3, channels=64, language_dim=128, projection_dim=128, kernel_size=3),
+    model=replace(SMALL, channels=64, language_dim=128, projection_dim=128, kernel_size=3),
     schedule=replace(QUICK, epochs=30, batch_size=32, lr=2e-3, questions_per_image=2),
 )
 
