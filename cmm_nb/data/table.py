@@ -31,6 +31,9 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
 # %% ../../nbs/data/08_table.ipynb #4ca68d3e
 def plain_answer(text: str) -> str:
     text = " ".join(fold(text).replace("\u2212", "-").split())
+    text = text.removesuffix(".") or text
+    if re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
+        text = text.replace(",", "")
     if NUMBER.fullmatch(text):
         text = re.sub(r"^(-?)\.", r"\g<1>0.", text.removeprefix("+"))
         return text.rstrip("0").rstrip(".") if "." in text else text
@@ -71,7 +74,7 @@ class Table(Source):
         super().__init__(Path(self.origin), [*sorted(set(self.row_splits)), "all"])
 
     def _add(self, place: str, cells: dict[str, str]) -> None:
-        where, split = f"{self.origin}, {place}", cells.get("split", "").lower()
+        where, split = f"{self.origin}, {place}", plain_answer(cells.get("split", ""))
         if not cells.get("image") or "\0" in cells["image"]:
             raise InputError(f"{where}: no image is named.")
         if split and split not in SPLITS:

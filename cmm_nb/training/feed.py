@@ -63,7 +63,7 @@ class Feed:
 @torch.no_grad()
 def probabilities(model: nn.Module, examples: Examples, card: RunCard, team: Team, device: torch.device) -> Tensor:
     """(questions, answers), on the CPU."""
-    size = max(32, card.recipe.schedule.batch_size) * (1 if device.type == "cpu" else 4)
+    size = min(max(32, card.recipe.schedule.batch_size), 160) * (1 if device.type == "cpu" else 4)
     order = evaluation_order(examples, size, card.recipe.model.mask_padding)[team.rank :: team.size]
     batches = load_ahead(partial(examples.batch, share_images=True), order, device)
     result = torch.zeros(len(examples.rows), card.recipe.model.n_answers, device=device)

@@ -81,10 +81,11 @@ class FastProjection(Projection):
         """The peaks (B, K) of `weight` on v less a centre, that centre's own response (K,), and Σ."""
         pixels, xy = as_pixels(v), as_pixels(coordinates(weight.new_empty(0, 0, *v.shape[2:])))
         if self.training or torch.is_grad_enabled():
-            peak, covariance, mean = PeakAndCovariance.apply(pixels, xy, weight, self.kernel)
+            middle = xy[0].mean(dim=0)  # not zero where a side is one pixel long
+            peak, covariance, mean = PeakAndCovariance.apply(pixels, xy - middle, weight, self.kernel)
             if not (self.training and self.bns):  # nothing subtracts this mean again, so its gradient counts
                 mean = pixels.mean(dim=(0, 1), dtype=weight.dtype)
-            return peak, weight[:, :-2] @ mean, covariance
+            return peak, weight @ torch.cat([mean, middle]), covariance
         place, kernel = F.linear(xy, weight[:, -2:]), weight[:, :-2, None, None].contiguous()
         products = (as_pixels(F.conv2d(v[tile].to(weight), kernel)) for tile in tiles(v, place.numel()))
         return torch.cat([z.add_(place).amax(dim=1) for z in products]), weight.new_zeros(()), None
