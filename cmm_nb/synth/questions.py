@@ -101,9 +101,7 @@ class Speaker:
         text = " ".join(words) + "s" * plural
         if clause.text:
             that = " that are " if plural else " that is "
-            text += (
-                link or (self.pick(" ", that) if clause.node.function == "relate" else that)
-            ) + clause.text
+            text += (link or (self.pick(" ", that) if clause.node.function == "relate" else that)) + clause.text
         return Phrase(text, node, clause.mentioned)
 
 # %% ../../nbs/synth/04_questions.ipynb #69d7589c
@@ -234,9 +232,7 @@ def count_either(speaker: Speaker, first: str, second: str) -> Phrase:
 def exist(speaker: Speaker, form: str) -> Phrase:
     """Does any object fit?"""
     clause = _clause(speaker, form)
-    description, _ = _balanced(
-        speaker.rng, partial(_options, speaker, clause, 3), lambda option: option[1] > 0
-    )
+    description, _ = _balanced(speaker.rng, partial(_options, speaker, clause, 3), lambda option: option[1] > 0)
     pattern = speaker.pick("Are there any {}?", "Is there any {}?", "Is there a {}?")
     group = speaker.noun(description, clause, plural=pattern.startswith("Are"))
     return Phrase(_fill(pattern, group.text), call(speaker.world, "exist", group.node))
@@ -295,9 +291,7 @@ def compare_attributes(speaker: Speaker, first: str, second: str) -> Phrase:
     fillings = [single(speaker, clause, name, among & ~one.mentioned) for among in (alike, ~alike)]
     other = speaker.rng.choice(fillings)
     values = [call(world, f"query_{name}", thing.node) for thing in (one, other)]
-    return Phrase(
-        _fill(speaker.pick(*_MATCHES), name, one.text, other.text), call(world, f"equal_{name}", *values)
-    )
+    return Phrase(_fill(speaker.pick(*_MATCHES), name, one.text, other.text), call(world, f"equal_{name}", *values))
 
 # %% ../../nbs/synth/04_questions.ipynb #168f538c
 Family = tuple[Callable[..., Phrase], tuple[str, ...], float]  # a type, the forms of its clauses, a weight

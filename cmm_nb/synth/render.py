@@ -107,9 +107,7 @@ def shade(normal: Tensor, view: Tensor, color: Tensor, metal: bool) -> Tensor:
 def _ground(scenes: Sequence[Scene], size: tuple[int, int], device: torch.device) -> Tensor:
     """The empty floor with its shadows, (3, B, H, W)."""
     coarse = (math.ceil(size[0] / 6), math.ceil(size[1] / 6))
-    columns, rows = (
-        (torch.arange(n, device=device) + 0.5) * m / n - 0.5 for n, m in zip(coarse, size, strict=True)
-    )
+    columns, rows = ((torch.arange(n, device=device) + 0.5) * m / n - 0.5 for n, m in zip(coarse, size, strict=True))
     ray = rays(columns[None], rows[:, None], size)
     reach = EYE[2] / (-ray[2]).clamp(min=0.05)
     x, y = EYE[0] + reach * ray[0], EYE[1] + reach * ray[1]  # (h, w)
@@ -136,9 +134,7 @@ def _turn(v: Tensor, angle: Tensor) -> Tensor:
 def _cast(things: list[Object], size: tuple[int, int], device: torch.device) -> tuple[Tensor, ...]:
     """For P visible points on like objects: which object, pixel and depth (P,), and light (3, P)."""
     shape, metal, radius = things[0]["shape"], things[0]["material"] == "metal", things[0]["3d_coords"][2]
-    table = [
-        [*o["3d_coords"], *project(o["3d_coords"], size), *COLORS[o["color"]], o["rotation"]] for o in things
-    ]
+    table = [[*o["3d_coords"], *project(o["3d_coords"], size), *COLORS[o["color"]], o["rotation"]] for o in things]
     centre, pixel, color, degrees = torch.tensor(table, device=device).T.split(3)  # (3, K)
     angle = degrees[0].deg2rad()
     half = math.ceil(1.15 * OUTLINE[shape] * radius * focal_length(size) / min(row[5] for row in table))
@@ -171,9 +167,7 @@ def _draw(scenes: Sequence[Scene], size: tuple[int, int], device: torch.device) 
     return canvas
 
 
-def render(
-    scenes: Sequence[Scene], size: tuple[int, int] = FRAME, device: torch.device | str = "cpu"
-) -> Tensor:
+def render(scenes: Sequence[Scene], size: tuple[int, int] = FRAME, device: torch.device | str = "cpu") -> Tensor:
     """Pictures of `scenes` at this (width, height): uint8 (B, H, W, 3), on `device`."""
     device, pictures = torch.device(device), []
     pixels = 400_000 if device.type == "cpu" else 10_000_000  # a CPU wants its cache, a GPU few launches
