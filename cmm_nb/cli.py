@@ -236,7 +236,7 @@ def reproduce(
     from cmm_nb.reproduce.study import ROWS, Study
 
     reader: Any = "nlvr" if open_source(source).has_consistency else "clevr"
-    study = Study(reader, source, scale, **({"device": device} | settings))
+    study = Study(reader, source, scale, root=".", **({"device": device} | settings))
     missing = study.run(rows or [row for row in ROWS if row.startswith(reader)], seeds, minutes)
     text = "\n".join([f"Records are in {study.results}.", *(f"Still missing: {row}" for row in missing)])
     show(as_json, {"results": study.results, "missing": missing}, text)

@@ -79,7 +79,7 @@ def ablation_plot(tables: Sequence[PaperTable], records: Sequence[Record]) -> Pl
             ax.plot(*zip(*quoted, strict=True), "D", color=PAPER, label="paper (quoted)")
         for i, model in enumerate(order):
             if model not in {found for found, _, _ in ours}:
-                ax.text(0.01, i + 0.3, "not run", color=GREY, size=8, transform=ax.get_yaxis_transform())
+                ax.text(0.01, i + 0.33, "ours: not run", color=GREY, size=8, transform=ax.get_yaxis_transform())
         ax.set_yticks(range(len(order)), order)
         ax.set(
             title=table.title.split(". ")[0], xlabel=f"{heading} accuracy (%)", ylabel="", ylim=(len(order) - 0.5, -0.5)

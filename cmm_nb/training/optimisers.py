@@ -25,7 +25,7 @@ def rate_share(batch: int, total: int) -> float:
 def orthogonalise(matrix: Tensor) -> Tensor:
     """The same singular vectors, with every singular value near 1."""
     tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-9)
+    x: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-9)
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
