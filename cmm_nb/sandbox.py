@@ -12,10 +12,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import torch
+
 # %% ../nbs/02_sandbox.ipynb #9aed0fce
 def sandbox() -> Path:
     """A new folder that is deleted when Python exits. From now on, this process prepares its data in there."""
     folder = Path(tempfile.mkdtemp(prefix="cmm-")).resolve()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ["CMM_CACHE"] = str(folder / ".cache")
+    if os.environ.get("IN_TEST"):  # nbdev_test has a process on each core, and more threads would only fight
+        os.environ["OMP_NUM_THREADS"] = "1"
+        torch.set_num_threads(1)
     return folder
