@@ -6,7 +6,7 @@
 __all__ = ['OUT', 'IN', 'evaluation', 'transforms', 'both_ways', 'patches', 'batches', 'groups', 'convolve', 'Winograd',
            'conv3x3']
 
-# %% ../../nbs/library/fast/02_winograd.ipynb #278b4122
+# %% ../../nbs/library/fast/02_winograd.ipynb #e0f537ad
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .tiles import by_hand, tiles
+from .tiles import tiles, wants_cpu_routines
 
 OUT, IN = 5, 7  # the side of a patch of outputs, and of the inputs that it needs
 
@@ -72,7 +72,7 @@ def convolve(x: Tensor, weight: Tensor) -> Tensor:
         out[tile] = y.reshape(-1, OUT * rows, OUT * columns, k)[:, :h, :w]
     return out
 
-# %% ../../nbs/library/fast/02_winograd.ipynb #aae7ab14
+# %% ../../nbs/library/fast/02_winograd.ipynb #25712e83
 class Winograd(torch.autograd.Function):
     """`convolve`, with its gradients."""
 
@@ -98,7 +98,7 @@ class Winograd(torch.autograd.Function):
 def conv3x3(v: Tensor, weight: Tensor) -> Tensor:
     """A padded 3×3 convolution of v (B, C, H, W), by Winograd's method where that pays."""
     enough_work = min(weight.shape[:2]) >= 96 and v.numel() // v.shape[1] >= 2048
-    if not (enough_work and weight.shape[2] == 3 and by_hand(v)):
+    if not (enough_work and weight.shape[2] == 3 and wants_cpu_routines(v)):
         return F.conv2d(v, weight, padding=weight.shape[2] // 2)
     out: Tensor = Winograd.apply(v.permute(0, 2, 3, 1), weight)
     return out.permute(0, 3, 1, 2)

@@ -13,7 +13,7 @@ from msgspec import Meta
 
 Count = Annotated[int, Meta(ge=1)]  # the bound is checked when a recipe is read or changed
 
-# %% ../../nbs/library/model/config.ipynb #6aff6101
+# %% ../../nbs/library/model/config.ipynb #458f3767
 @dataclass(frozen=True)
 class ModelConfig:
     """The shape of a network. Training fills in the first three fields from the data."""
@@ -45,6 +45,18 @@ class ModelConfig:
     panels: Count = 1  # square pictures side by side that share weights and have no order
     sum_pooling: bool = False  # g_p gives a sum beside its maximum
     modulate_head: bool = False  # q_N modulates the classifier
+
+    @property
+    def n_readings(self) -> int:
+        """How many steps end by reading the words again. The last need not, unless the classifier listens."""
+        if not self.mutual:
+            return 0
+        return self.n_steps if self.modulate_head else self.n_steps - 1
+
+    @property
+    def summary_dim(self) -> int:
+        """The width of what g_p gives."""
+        return 2 * self.projection_dim if self.sum_pooling else self.projection_dim
 
     def stem_layers(self) -> list[tuple[int, int, int]]:
         """The kernel, stride and padding of each layer of the strided stem."""

@@ -13,7 +13,7 @@ from .config import ModelConfig
 
 PAD = 0
 
-# %% ../../nbs/05_language.ipynb #b9934ecd
+# %% ../../nbs/05_language.ipynb #61abcf21
 def pick(states: Tensor, positions: Tensor) -> Tensor:
     """For each row of `states` (B, T, D), those at `positions` (B, S): (B, S, D)."""
     return states.gather(1, positions[..., None].expand(-1, -1, states.shape[2]))
@@ -35,17 +35,21 @@ class Encoder(nn.Module):
         if not self.mask_padding:
             h: Tensor = self.rnn(words)[0]
             return h
-        t = torch.arange(tokens.shape[1], device=tokens.device)
-        h, _ = self.rnn(torch.cat([words, pick(words, (t + lengths) % len(t))]))
-        (forward, _), (_, backward) = (copy.chunk(2, dim=2) for copy in h.chunk(2))
-        return torch.cat([forward, pick(backward, (t - lengths) % len(t))], dim=2)
+        size = tokens.shape[1]
+        t = torch.arange(size, device=tokens.device)
+        rolled = pick(words, (t + lengths) % size)
+        both = self.rnn(torch.cat([words, rolled]))[0]  # (2B, T, D)
+        batch, half = tokens.shape[0], self.rnn.hidden_size
+        forward = both[:batch, :, :half]
+        backward = pick(both[batch:, :, half:], (t - lengths) % size)  # rolled back
+        return torch.cat([forward, backward], dim=2)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         lengths = (tokens != PAD).sum(dim=1, keepdim=True)
         h = self.states(tokens, lengths)
         return h, pick(h, lengths - 1)[:, 0]
 
-# %% ../../nbs/05_language.ipynb #3cddb344
+# %% ../../nbs/05_language.ipynb #448e4340
 class WordAttention(nn.Module):
     """Equations 5 to 7: states h (B, T, D) and the image's scale s (B, D) to q (B, D) and α (B, T)."""
 
@@ -53,9 +57,11 @@ class WordAttention(nn.Module):
         super().__init__()
         self.score = nn.Linear(language_dim, 1, bias=False)
 
-    def forward(self, h: Tensor, s: Tensor, hidden: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        scores = (h @ (s * self.score.weight)[..., None])[..., 0]
-        if hidden is not None:  # (B, T), true on padding
-            scores = scores.masked_fill(hidden, -torch.inf)
+    def forward(self, h: Tensor, s: Tensor, padding: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        query = s * self.score.weight  # (B, D)
+        scores = (h @ query[:, :, None]).squeeze(2)  # (B, T)
+        if padding is not None:
+            scores = scores.masked_fill(padding, -torch.inf)
         alpha = scores.softmax(dim=1)
-        return (alpha[:, None] @ h)[:, 0], alpha
+        q = (alpha[:, None] @ h).squeeze(1)
+        return q, alpha
