@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['T', 'Indices', 'Batch', 'Examples', 'training_order', 'evaluation_order', 'load_ahead']
 
-# %% ../../nbs/library/data/batches.ipynb #4a5afce5
-from collections import deque
+# %% ../../nbs/library/data/batches.ipynb #32a84633
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,22 +15,29 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from ..devices import current
+from ..workers import in_order
 
 T = TypeVar("T")
 Indices = NDArray[np.int64]
 
-# %% ../../nbs/library/data/batches.ipynb #b1b31c63
+# %% ../../nbs/library/data/batches.ipynb #a6ce3f50
 class Batch(NamedTuple):
     images: Tensor  # (pictures, C, H, W)
     tokens: Tensor  # (B, T)
     answers: Tensor  # (B,)
     image_index: Tensor | None = None  # (B,), where questions share pictures
-    traits: Tensor | None = None  # hints about generated NLVR examples, for training only
-    items: Tensor | None = None
-    boxes: Tensor | None = None
+    extras: Any = None  # tensors that a recipe's own loss needs, in a tuple or a dictionary
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
+        """This batch with `function` applied to each of its tensors."""
+        batch: Batch = tree_map_only(Tensor, function, self)
+        return batch
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch._make(x if x is None else x.to(device, non_blocking=True) for x in self)
+        return self.map(lambda x: x.to(device, non_blocking=True))
 
     def inputs(self) -> tuple[Tensor, Tensor, Tensor | None]:
         """What a model is called with."""
@@ -54,10 +60,9 @@ class Examples:
 
     def batch(self, questions: Indices, share_images: bool = False) -> Batch:
         rows, image_index = self.rows[questions], None
-        if share_images:
-            rows, inverse = np.unique(rows, return_inverse=True)
-            image_index = torch.from_numpy(inverse) if len(rows) < len(inverse) else None
-            rows = self.rows[questions] if image_index is None else rows
+        distinct, inverse = np.unique(rows, return_inverse=True)
+        if share_images and len(distinct) < len(rows):
+            rows, image_index = distinct, torch.from_numpy(inverse)
         tokens = torch.from_numpy(self.tokens[questions, : self.lengths[questions].max()]).long()
         return Batch(torch.as_tensor(self.read(rows)), tokens, torch.from_numpy(self.answers[questions]), image_index)
 
@@ -83,22 +88,17 @@ def evaluation_order(examples: Examples, batch_size: int, mask_padding: bool) ->
     runs = np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
     return [run[i : i + batch_size] for run in runs for i in range(0, len(run), batch_size)]
 
-# %% ../../nbs/library/data/batches.ipynb #0d30ef3f
+# %% ../../nbs/library/data/batches.ipynb #14742903
 def load_ahead(make: Callable[[T], Batch], jobs: Iterable[T], device: torch.device) -> Iterator[Batch]:
     """`make(job)` for each job, in order and on the device."""
 
     def work(job: T) -> Batch:
-        batch = make(job)
-        if device.type != "cuda":
-            return batch
-        return Batch._make(x.pin_memory() if x is not None and x.is_cpu else x for x in batch)
+        if device.type == "cpu":
+            return make(job)
+        with current(device):
+            return make(job).map(lambda x: x.pin_memory() if x.is_cpu else x)
 
     workers = 1 if device.type == "cpu" else 4
-    waiting: deque[Future[Batch]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        for job in jobs:
-            waiting.append(pool.submit(work, job))
-            if len(waiting) > workers:
-                yield waiting.popleft().result().to(device)
-        while waiting:
-            yield waiting.popleft().result().to(device)
+        for batch in in_order(pool, workers, work, ([job] for job in jobs)):
+            yield batch.to(device)

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['Item', 'Line', 'nlvr_splits', 'NLVR']
 
-# %% ../../nbs/library/data/nlvr.ipynb #8ad87f66
+# %% ../../nbs/library/data/nlvr.ipynb #f13cca8c
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
 
-from .split import Source, Split
+from .split import Row, Source, Split
 from .text import check_question
-from ..errors import InputError
 from ..files import read_json_lines
 
 # %% ../../nbs/library/data/nlvr.ipynb #33cc3aa5
@@ -39,28 +39,36 @@ class Line(Struct):
 def nlvr_splits(path: Path) -> list[str]:
     return [name for name in ("train", "dev", "test", "hidden") if (path / name / f"{name}.json").is_file()]
 
-# %% ../../nbs/library/data/nlvr.ipynb #7094f984
+# %% ../../nbs/library/data/nlvr.ipynb #8e88be61
 class NLVR(Source):
+    layout = "NLVR (a folder with train/train.json, dev/dev.json, ...)"
     has_consistency = True
 
-    def __init__(self, path: Path, train_orders: int = 6) -> None:
-        super().__init__(path, nlvr_splits(path))
-        self.train_orders = train_orders
+    @classmethod
+    def open(cls, path: Path) -> Self | None:
+        for home in path, path / "nlvr":
+            if splits := nlvr_splits(home):
+                return cls(home.resolve(), splits)
+        return None
 
-    def _read(self, name: str) -> Split:
+    def read_split(self, name: str) -> Split:
         origin, images = self.path / name / f"{name}.json", self.path / name / "images"
-        found = {file: f"{top}{os.sep}{file}" for top, _, files in os.walk(images, followlinks=True) for file in files}
-        rows = []
+        folder_of = {file: top for top, _, files in os.walk(images, followlinks=True) for file in files}
+        rows, identifiers = [], []
         for number, line in read_json_lines(origin, Line):
             place, kind = f"line {number}", line.kind() if line.structured_rep else None
             check_question(line.sentence, f"{origin}, {place}")
             label = None if line.label is None else str(line.label).lower()
-            for k in range(self.train_orders if name == "train" else 6):
+            for k in range(6):
                 file = f"{name}-{line.identifier}-{k}.png"
-                if file not in found:
-                    raise InputError(f"{origin}, {place}: the image {file} is nowhere in {images}.")
-                rows.append((place, found[file], line.sentence, label, line.identifier.split("-")[0], kind))
-        return Split.from_rows(name, str(origin), rows)
+                rows.append(Row(place, f"{folder_of.get(file, images)}{os.sep}{file}", line.sentence, label, kind))
+                identifiers.append(line.identifier)
+        groups = [identifier.split("-")[0] for identifier in identifiers]
+        columns = {"identifier": identifiers, "order": list(range(6)) * (len(rows) // 6)}
+        return Split.from_rows(name, str(origin), rows, groups=groups, columns=columns)
 
     def predictions(self, split: Split, answers: Sequence[str]) -> str:
         return "".join(f"{Path(image).name},{answer}\n" for image, answer in zip(split.images, answers, strict=True))
+
+    def is_predictions(self, lines: Sequence[str], answers: Sequence[str]) -> bool:
+        return all(re.fullmatch(r"[\w-]+\.png,(true|false)", line) for line in lines)
