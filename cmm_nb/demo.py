@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ['IMAGES', 'QUESTION_ONLY', 'Demo', 'demo']
 
-# %% ../nbs/library/demo.ipynb #806ef044
+# %% ../nbs/library/demo.ipynb #4922f897
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .api import evaluate, generate, load, train
 from .data.sources import open_source
 from .devices import Device
-from .files import StrPath
-from .plots.attention import attention_figure
+from .files import StrPath, write_whole
 from .scoring.scores import Scores
 
 IMAGES = 12_000
 QUESTION_ONLY = {"baseline": "text", "epochs": 1}
 
-# %% ../nbs/library/demo.ipynb #b2c821f1
+# %% ../nbs/library/demo.ipynb #4b774437
 @dataclass(frozen=True)
 class Demo:
     cmm: Scores
@@ -41,16 +41,16 @@ class Demo:
         )
 
 
-def demo(out: StrPath = "runs/demo", device: Device = None, images: int = IMAGES, **settings: object) -> Demo:
+def demo(out: StrPath = "runs/demo", device: Device = None, images: int = IMAGES, **settings: Any) -> Demo:
     """Generate an easy set, train CMM and a question-only baseline on it, and draw one answer."""
     out = Path(out)
     data = generate(out / "data", images, difficulty="easy", device=str(device) if device else None)
-    cmm = train(data, "demo", out / "cmm", init=None, device=device, **settings)
-    blind = train(data, "demo", out / "question-only", init=None, device=device, **(settings | QUESTION_ONLY))
+    cmm = train(data, "demo", out / "cmm", device=device, **settings)
+    blind = train(data, "demo", out / "question-only", device=device, **(settings | QUESTION_ONLY))
     val = open_source(data).read("val")
     longest = max(range(min(len(val), 50)), key=lambda i: len(val.questions[i]))
     image, question = Path(val.images[longest]), val.questions[longest]
     answer = load(cmm, device=device).ask(image, question)
-    attention_figure(answer).save(figure := out / "attention.png")
+    write_whole(figure := out / "attention.png", answer.figure().render())
     ours, theirs = (evaluate(run, data, device=device) for run in (cmm, blind))
     return Demo(ours, theirs, question, answer.text, image, figure)

@@ -72,8 +72,8 @@ class Split:
             return digest(self.questions, self.all_answers)
         return digest(self.questions, self.answers)
 
-# %% ../../nbs/library/data/split.ipynb #531a0a2c
-VALIDATION_NAMES = ("val", "dev", "validation", "valA")
+# %% ../../nbs/library/data/split.ipynb #b5ad8f09
+VALIDATION_NAMES = ("val", "dev", "validation")
 
 
 class Source(ABC):
@@ -81,6 +81,7 @@ class Source(ABC):
 
     layout: ClassVar[str]  # what it looks like, for messages
     has_consistency = False  # whether a group's questions are also scored together
+    can_hold_out = False  # whether it has no validation split, and training may make one
     why_no_answers = ""  # advice, where a split has none
 
     def __init__(self, path: Path, splits: Iterable[str]) -> None:
@@ -104,13 +105,9 @@ class Source(ABC):
         """Whether a file could have come from `predictions`, and so may be replaced."""
         return set(lines) <= set(answers)
 
-    @property
-    def has_validation(self) -> bool:
-        return any(name in self.splits for name in VALIDATION_NAMES)
-
     def find(self, name: str) -> str:
         """This source's name for a split: "val" finds NLVR's "dev" and CoGenT's "valA"."""
-        same = VALIDATION_NAMES if name in VALIDATION_NAMES[:3] else [f"{name}A"]
+        same = [*VALIDATION_NAMES, "valA"] if name in VALIDATION_NAMES else [f"{name}A"]
         for candidate in name, *same:
             if candidate in self.splits:
                 return candidate

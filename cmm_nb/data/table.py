@@ -65,7 +65,7 @@ def own_columns(header: Sequence[str], taken: Sequence[int]) -> dict[str, int]:
             found.setdefault(f"{title} (own)" if plain_title(title) in ours else title, position)
     return found
 
-# %% ../../nbs/library/data/table.ipynb #a8359ab1
+# %% ../../nbs/library/data/table.ipynb #aca1e8a2
 class Table(Source):
     """A file or a DataFrame. Picture paths start from `images`, or else the file's folder or the current one."""
 
@@ -84,6 +84,7 @@ class Table(Source):
         self.columns: dict[str, list[Any]] = {"image": []}
         self.read_rows(table, wanted := Columns(columns))
         self.row_splits = self.read_splits(guess="split" not in wanted.given)
+        self.can_hold_out = "val" not in self.row_splits
         super().__init__(Path(self.origin), [*sorted(set(self.row_splits) - {""}), "all"])
 
     @classmethod
@@ -134,7 +135,9 @@ class Table(Source):
         return [SPLITS[name] for name in names]
 
     def read_split(self, name: str) -> Split:
-        numbers = [i for i, split in enumerate(self.row_splits) if name in (split, "all")]
+        return self.rows_numbered([i for i, split in enumerate(self.row_splits) if name in (split, "all")], name)
+
+    def rows_numbered(self, numbers: Sequence[int], name: str) -> Split:
         all_answers = [self.all_answers[i] for i in numbers]
         return Split.from_rows(
             name,

@@ -5,14 +5,19 @@
 # %% auto #0
 __all__ = ['ABLATIONS', 'measure']
 
-# %% ../../nbs/library/experiments/ablations.ipynb #4a5f6187
+# %% ../../nbs/library/experiments/ablations.ipynb #8479e6c8
 from pathlib import Path
 
-from ..api import evaluate, train
 from ..data.sources import open_source
+from ..devices import choose_device
+from .ledger import Ledger, experiment_key
 from .records import make_record, provenance
-from ..files import StrPath, digest, write_json
+from ..files import StrPath
 from ..recipes import NLVR_BEST
+from ..scoring.evaluate import evaluate
+from ..training.recipe import Options, differences
+from ..training.setup import training_data
+from ..training.train import train_run
 
 ABLATIONS: dict[str, dict[str, object]] = {
     "nothing": {},
@@ -30,15 +35,17 @@ ABLATIONS: dict[str, dict[str, object]] = {
     "one cycle": {"one_cycle": False},
 }
 
-
+# %% ../../nbs/library/experiments/ablations.ipynb #d093e50b
 def measure(data: StrPath, without: str | None = None, root: StrPath = ".", **settings: object) -> Path:
     """Train and record the full recipe, or its short version without an ingredient, unless that is on record."""
-    recipe = NLVR_BEST.set(**({**ABLATIONS[without], "epochs": 1} if without else {}) | settings)
+    standard = NLVR_BEST.set(**ABLATIONS[without], epochs=1) if without else NLVR_BEST
     row, scale = (f"nlvr-best without {without}", "quick") if without else ("nlvr-best", "full")
-    training = open_source(data, "nlvr").read("train")
-    key = digest(recipe.settings(), training.digest())[:8]
-    name = f"{row.replace(' ', '-')}-{scale}-seed{recipe.schedule.seed}-{key}"
-    if not (path := Path(root) / f"data/results/{name}.json").exists():
-        run = train(data, recipe, Path(root) / "runs/nlvr-best" / name)
-        write_json(path, make_record(row, scale, provenance(training), [run], [evaluate(run, data, "dev")]))
-    return path
+    recipe, source, device = standard.set(**settings), open_source(data, "nlvr"), choose_device()
+    ledger = Ledger(Path(root) / "data/results", Path(root) / "runs/nlvr-best")
+    fingerprint, ours = training_data(source, recipe, device).fingerprint, recipe.settings()
+    if path := ledger.recorded().get((row, experiment_key([ours], fingerprint, None))):
+        return path
+    run = train_run(source, recipe, ledger.folder(recipe, fingerprint, None), device, Options())
+    changes = {key: ours[key] for key in differences(standard.settings(), ours) if key != "seed"}
+    scores = [evaluate(run, source, "dev")]
+    return ledger.write(make_record(row, scale, provenance(source.read("train")), [run], scores, changes))

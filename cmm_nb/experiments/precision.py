@@ -5,27 +5,28 @@
 # %% auto #0
 __all__ = ['Check', 'outcome', 'check_precision']
 
-# %% ../../nbs/library/experiments/precision.ipynb #57ebf844
+# %% ../../nbs/library/experiments/precision.ipynb #5fdd45dc
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 
 from ..data.batches import Batch
-from .contenders import contenders, random_data, trainer
+from ..devices import current
+from .contenders import LITERAL, OURS, random_data, trainer, training_contenders
 from ..training.recipe import Recipe
-from ..training.setup import first_model
+from ..training.step import TrainingStep
 
-# %% ../../nbs/library/experiments/precision.ipynb #d9638eca
+# %% ../../nbs/library/experiments/precision.ipynb #80422cec
 @dataclass(frozen=True)
 class Check:
     name: str
     found: float
     allowed: float
+    of_graph: bool
 
     @property
     def passed(self) -> bool:
@@ -35,33 +36,39 @@ class Check:
         return f"{'ok    ' if self.passed else 'FAILED'} {self.name}: {self.found:.4f}, at most {self.allowed:.4f}"
 
 
-def outcome(model: nn.Module, batch: Batch, names: list[str], bf16: bool) -> list[Tensor]:
-    """The logits, and the named parameters' gradients as one vector."""
-    with torch.autocast(batch.images.device.type, torch.bfloat16, enabled=bf16):
-        logits = model(*batch.inputs())
-        loss = F.cross_entropy(logits, batch.answers)
-    gradients = torch.autograd.grad(loss, [model.get_parameter(name) for name in names])
-    return [logits.detach().double(), torch.cat([gradient.flatten() for gradient in gradients]).double()]
+def outcome(step: TrainingStep, batch: Batch, names: list[str]) -> list[Tensor]:
+    """The logits, and the named parameters' gradients as one vector, from the very function that a step runs."""
+    _, logits = step.gradients(batch)
+    gradients = [step.objective.get_parameter(name).grad for name in names]
+    return [logits.double(), torch.cat([x.flatten() for x in gradients if x is not None]).double()]
 
-# %% ../../nbs/library/experiments/precision.ipynb #79f80656
+# %% ../../nbs/library/experiments/precision.ipynb #a55141ef
 def check_precision(recipe: Recipe, device: torch.device, steps: int = 60) -> list[Check]:
     """Each of our contenders against the literal model: relative errors, then the gap between learning curves."""
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, current(device):
         card, data = random_data(recipe, Path(folder), batches=6)
-        reference, endless = trainer("literal", card, data, device)
-        batches, start = list(islice(endless, steps)), first_model(card, literal=True).to(device)
-        ours = {who: trainer(who, card, data, device)[0] for who in contenders("train", device) if "ours" in who}
-    names = [name for name, _ in ours["ours"].objective.model.named_parameters()]
-    bar, exact = outcome(start, batches[0], names, bf16=True), outcome(start.double(), batches[0], names, bf16=False)
-    curve = torch.stack([reference(batch, 0) for batch in batches])
-    checks = []
-    for who, stepper in ours.items():
-        stepper.objective.model.load_state_dict(start.state_dict(), strict=False)
-        stepper.bf16 |= device.type == "cpu"  # a rehearsal
-        found = outcome(stepper.objective.model, batches[0], names, stepper.bf16)
-        for part, x, literal, truth in zip(("logits", "gradients"), found, bar, exact, strict=True):
-            errors = [float((y - truth).norm() / truth.norm()) for y in (x, literal)]
-            checks.append(Check(f"{recipe.name}, {who}, {part}", errors[0], 1.25 * errors[1]))
-        gap = (torch.stack([stepper(batch, 0) for batch in batches]) - curve).abs().mean() / curve[0]
-        checks.append(Check(f"{recipe.name}, {who}, learning curve", float(gap), 0.05))
+        (reference, endless), (judge, _) = (trainer(LITERAL, card, data, device) for _ in range(2))
+        batches = list(islice(endless, steps))
+        ours = {who: trainer(who, card, data, device)[0] for who in training_contenders(device) if not who.literal}
+        del endless
+        names = [name for name, _ in ours[OURS].objective.named_parameters()]
+        for step in ours.values():
+            step.objective.load_state_dict(reference.objective.state_dict(), strict=False)
+            step.bf16 |= device.type == "cpu"  # a rehearsal
+
+        judge.bf16 = True
+        bar = outcome(judge, batches[0], names)
+        judge.bf16 = False
+        judge.objective.double()
+        exact = outcome(judge, batches[0], names)
+        curve = torch.stack([reference(batch, 0)[0] for batch in batches])
+
+        checks = []
+        for who, step in ours.items():
+            found, name = outcome(step, batches[0], names), f"{recipe.name}, {who.name}"
+            for part, x, literal, truth in zip(("logits", "gradients"), found, bar, exact, strict=True):
+                errors = [float((y - truth).norm() / truth.norm()) for y in (x, literal)]
+                checks.append(Check(f"{name}, {part}", errors[0], 1.25 * errors[1], who.compiled))
+            gap = (torch.stack([step(batch, 0)[0] for batch in batches]) - curve).abs().mean() / curve[0]
+            checks.append(Check(f"{name}, learning curve", float(gap), 0.05, who.compiled))
     return checks

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Probe', 'run_with', 'probe', 'modulation_plot']
 
-# %% ../../nbs/library/experiments/probes.ipynb #78670d1b
+# %% ../../nbs/library/experiments/probes.ipynb #0972014e
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -17,16 +17,17 @@ from torch import Tensor, nn
 
 from ..data.batches import Batch, Examples, evaluation_order
 from ..data.sources import Data, open_source
-from ..data.store import prepare_images
-from ..devices import Device
+from ..devices import Device, true_float32
 from ..errors import InputError
 from ..files import StrPath
-from ..model.cascade import CMM, Trace
+from ..model.cascade import CMM
+from ..model.trace import Trace, trace
 from ..plots.style import Plot
 from ..scoring.predict import load
-from ..training.setup import Prepared
+from ..scoring.selection import select
+from ..training.batches import examples_of
 
-# %% ../../nbs/library/experiments/probes.ipynb #ac77c7a9
+# %% ../../nbs/library/experiments/probes.ipynb #005f88f4
 @dataclass(frozen=True)
 class Probe:
     types: list[str]
@@ -44,10 +45,10 @@ def run_with(model: CMM, batch: Batch, scales: Sequence[Tensor] | None = None) -
         seen.append(scales[len(seen)].expand_as(s) if scales else s)
         return h, seen[-1], *rest
 
-    with ExitStack() as hooks, torch.no_grad():
+    with ExitStack() as hooks, torch.no_grad(), true_float32():
         for attention in model.attentions:
             hooks.enter_context(attention.register_forward_pre_hook(hook))
-        return model.trace(*batch.inputs()), seen
+        return trace(model, batch.images, batch.tokens), seen
 
 
 def probe(run: StrPath, data: Data, limit: int = 3000, device: Device = None) -> Probe:
@@ -55,13 +56,13 @@ def probe(run: StrPath, data: Data, limit: int = 3000, device: Device = None) ->
     (member,) = load(run, device=device).members
     if not isinstance(model := member.model, CMM) or not model.attentions:
         raise InputError(f"{run} has no language modulation to probe.")
-    split = open_source(data, member.card.recipe.reader).read("val")
-    examples = Prepared(split, prepare_images(split, member.images, member.device)).examples(member.card)
+    (prepared,) = select(open_source(data, member.card.recipe.reader), [member], "val").each
+    split, examples = prepared.split, examples_of(member.card, prepared)
     elsewhere = replace(examples, rows=np.random.default_rng(0).permutation(examples.rows))
     order = evaluation_order(examples, 100, model.config.mask_padding)[: max(1, limit // 100)]
 
     def each(source: Examples, scales: Sequence[Sequence[Tensor] | None]) -> list[tuple[Trace, list[Tensor]]]:
-        batches = (source.batch(questions, share_images=True).to(member.device) for questions in order)
+        batches = (source.batch(questions).to(member.device) for questions in order)
         return [run_with(model, batch, s) for batch, s in zip(batches, scales, strict=True)]
 
     intact, asked = each(examples, [None] * len(order)), np.concatenate(order)
@@ -74,8 +75,8 @@ def probe(run: StrPath, data: Data, limit: int = 3000, device: Device = None) ->
     answers = {name: torch.cat([t.logits for t, _ in found]).argmax(1).cpu().numpy() for name, found in cuts.items()}
     return Probe(
         [split.types[i] if split.types else "all" for i in asked],
-        torch.cat([trace.gamma for trace, _ in intact]).cpu(),
-        torch.cat([trace.beta for trace, _ in intact]).cpu(),
+        torch.cat([found.gamma for found, _ in intact]).cpu(),
+        torch.cat([found.beta for found, _ in intact]).cpu(),
         {name: float((found == examples.answers[asked]).mean()) for name, found in answers.items()},
     )
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TABLE_1', 'NLVR_COLUMNS', 'TABLE_2', 'TABLE_3_CLEVR', 'TABLE_3_NLVR', 'Line', 'PaperTable']
 
-# %% ../../nbs/library/experiments/quoted.ipynb #ba0247df
+# %% ../../nbs/library/experiments/quoted.ipynb #7f1960df
 from typing import NamedTuple
 
 from ..data.clevr import TYPES
@@ -24,6 +24,10 @@ class PaperTable(NamedTuple):
 
     def rows(self) -> list[str]:
         return [line.row for line in self.lines if line.row]
+
+    def with_rows(self, *rows: str) -> "PaperTable":
+        """This table with lines for some rows of your own."""
+        return self._replace(lines=[*self.lines, *(Line(row, (), row) for row in rows)])
 
 # %% ../../nbs/library/experiments/quoted.ipynb #40b7de41
 TABLE_1 = PaperTable(

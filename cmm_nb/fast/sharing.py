@@ -34,13 +34,13 @@ def first_block_shares(model: nn.Module) -> bool:
     inner = block.inner if type(block) is PanelBlock else block
     return type(inner) is FastResBlock and not block._forward_pre_hooks
 
-# %% ../../nbs/library/fast/07_sharing.ipynb #854d9992
+# %% ../../nbs/library/fast/07_sharing.ipynb #a4dce9bc
 def logits_of(model: nn.Module, images: Tensor, tokens: Tensor, image_index: Tensor | None = None) -> Tensor:
     """`model(images[image_index], tokens)`, from pictures as they are stored."""
     if type(model) in OUR_NETWORKS:  # they make their own floats, and bytes are cheaper to rearrange
         images = images.contiguous(memory_format=torch.channels_last)
     else:
-        images = as_floats(images)
+        images = as_floats(images, next(model.parameters()).dtype)
     network: Any = model
     too_few_for_batch_norm = model.training and len(images) == 1
     if image_index is None:

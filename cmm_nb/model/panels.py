@@ -5,22 +5,25 @@
 # %% auto #0
 __all__ = ['cut', 'PanelBlock', 'PanelProjection', 'PanelHead', 'PanelCMM', 'PanelBaseline', 'build']
 
-# %% ../../nbs/library/model/panels.ipynb #e5201d4d
+# %% ../../nbs/library/model/panels.ipynb #c6f3051d
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
+from ..errors import InputError
 from . import parts
 from .baselines import Baseline
 from .cascade import CMM
 from .config import ModelConfig
 from .heads import HeadLayer
 
-# %% ../../nbs/library/model/panels.ipynb #b7c36213
+# %% ../../nbs/library/model/panels.ipynb #365eaf06
 def cut(images: Tensor, panels: int) -> Tensor:
     """Evenly spaced squares from left to right: (B, C, side, W) to (B · panels, C, side, side)."""
     side, width = images.shape[2:]
+    if panels * side > width:
+        raise InputError(f"{panels} square panels do not fit in a picture of {side}×{width}. Change image_size.")
     squares = images.unfold(3, side, (width - side) // (panels - 1))  # (B, C, side, panels, side)
     return squares.movedim(3, 1).flatten(0, 1)
 

@@ -47,7 +47,7 @@ def count_votes(maps: Tensor) -> Tensor:
     votes = torch.zeros_like(maps[:, 0]).flatten(1)
     return votes.scatter_add(1, positions, (peaks > 0).to(maps)).view_as(maps[:, 0])
 
-# %% ../../nbs/library/model/trace.ipynb #83ffe77d
+# %% ../../nbs/library/model/trace.ipynb #e1afd31e
 class Trace(NamedTuple):
     logits: Tensor  # (B, answers)
     attention: Tensor  # (B, steps that read the words, T)
@@ -63,8 +63,10 @@ def trace(model: CMM, images: Tensor, tokens: Tensor) -> Trace:
     attention = logits.new_zeros(len(tokens), 0, tokens.shape[1])
     if readings:
         attention = torch.stack([call.output[1] for call in readings], dim=1)
-    gamma = torch.stack([call.output[0] for call in films], dim=1)
-    beta = torch.stack([call.output[1] for call in films], dim=1)
+    gamma = beta = logits.new_zeros(len(tokens), 0, model.config.channels)
+    if films:
+        gamma = torch.stack([call.output[0] for call in films], dim=1)
+        beta = torch.stack([call.output[1] for call in films], dim=1)
     votes = None
     if g_p and isinstance(model.g_p, Projection):
         votes = count_votes(model.g_p.maps(g_p[-1].inputs[0])).unflatten(0, (len(tokens), -1))
