@@ -5,37 +5,38 @@
 # %% auto #0
 __all__ = ['LONGEST_SENTENCE', 'MixedBatches', 'Hinted']
 
-# %% ../../nbs/library/best/nlvr.ipynb #a80ed957
+# %% ../../nbs/library/best/nlvr.ipynb #cf5304fe
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..data.batches import Batch, Indices
-from ..data.store import Prepared
+from ..data.store import Prepared, Store
 from ..data.text import SPECIAL
 from ..devices import seeded
 from ..errors import InputError
 from ..model.panels import PanelCMM
 from ..synth.nlvr.boxes import SIDE
 from ..synth.nlvr.mixing import N_TRAITS, mix
-from ..training.batches import TrainingBatches
+from ..training.batches import TrainingBatches, examples_of
 from ..training.card import RunCard
 from ..training.processes import Processes
 from ..training.step import Objective
 
 LONGEST_SENTENCE = 32  # tokens that the grammar writes
 
-# %% ../../nbs/library/best/nlvr.ipynb #377dbb3e
+# %% ../../nbs/library/best/nlvr.ipynb #0b10e8c8
 class MixedBatches(TrainingBatches):
-    may_be_resident = False
-
     def __init__(self, card: RunCard, data: Prepared, processes: Processes, device: torch.device) -> None:
         super().__init__(card, data, processes, device)
-        self.examples.read = data.store.read  # even for a baseline that will not look at them
+        self.examples = examples_of(card, data, data.store.read)  # even for a baseline that will not look
         self.min_length = 0
         if device.type == "cuda":
             self.use_one_length()
+
+    def make_resident(self, store: Store) -> None:
+        """Mixing needs the pictures on the CPU."""
 
     def use_one_length(self) -> None:
         if self.card.recipe.model.mask_padding:

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['earlier_run', 'check_has_state', 'why_not_longer', 'check_recipe', 'carried_on']
 
-# %% ../../nbs/library/training/resuming.ipynb #8378638b
+# %% ../../nbs/library/training/resuming.ipynb #ad8c6f93
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
 from .card import FORMAT, RunCard
 from .checkpoints import read_state
-from .recipe import Recipe, Schedule
+from .recipe import Recipe, Schedule, differences, idle_settings
 from .run import Run
 from .setup import describe_changes
 
@@ -36,7 +36,7 @@ def check_has_state(run: Run) -> None:
         cure = f"To train its weights further, use --init {run.path} with a new --out"
         raise InputError(f"{run.path} has no state.safetensors, so it cannot be resumed. {cure}.")
 
-# %% ../../nbs/library/training/resuming.ipynb #963a7d90
+# %% ../../nbs/library/training/resuming.ipynb #28589f88
 def why_not_longer(old: Schedule, new: Schedule, epochs_begun: int) -> str:
     if old.one_cycle:
         return "with one_cycle=true its learning rate depends on the number of epochs"
@@ -49,7 +49,7 @@ def check_recipe(run: Run, recipe: Recipe) -> None:
     """Refuse any recipe but the run's own, or that with more epochs."""
     old, new = run.recipe.schedule, recipe.schedule
     longer = replace(run.recipe, schedule=replace(old, epochs=max(old.epochs, new.epochs)))
-    if describe_changes(longer, recipe):
+    if set(differences(longer.settings(), recipe.settings())) - set(idle_settings(recipe.model)):
         cause = f"another recipe: {describe_changes(run.recipe, recipe)}"
         raise InputError(f"{run.path} was started with {cause}. Choose a new folder, or repeat the first command.")
     if new.epochs > old.epochs:

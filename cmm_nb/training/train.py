@@ -17,7 +17,7 @@ from ..data.split import Source
 from ..devices import current, describe
 from ..errors import InputError, notice
 from ..fast.accelerate import accelerate
-from .batches import TrainingBatches, examples_of, fits, resident
+from .batches import TrainingBatches, examples_of
 from .card import RunCard, fingerprint
 from .checkpoints import Checkpoints
 from .format_1 import old_splits
@@ -33,7 +33,7 @@ from .run import Run, claim
 from .setup import TrainingData, first_model, make_card, memory_of, training_data
 from .step import TrainingStep
 
-# %% ../../nbs/library/training/train.ipynb #985e26e6
+# %% ../../nbs/library/training/train.ipynb #e0188072
 def make_step(model: nn.Module, batches: TrainingBatches, options: Options) -> TrainingStep:
     recipe, processes, device = batches.card.recipe, batches.processes, batches.device
     if min(recipe.schedule.batch_size, len(batches.examples.rows)) < 2 * processes.count:
@@ -48,11 +48,8 @@ def make_step(model: nn.Module, batches: TrainingBatches, options: Options) -> T
 
 
 def make_validate(model: nn.Module, batches: TrainingBatches, data: TrainingData) -> Validate:
-    card, store, read = batches.card, data.validation.store, None
-    if store == data.training.store:
-        read = batches.examples.read
-    elif card.recipe.model.baseline != "text" and fits(store, batches.device):
-        read = resident(store, batches.device)
+    card, store = batches.card, data.validation.store
+    read = batches.resident if store == data.training.store else batches.make_resident(store)
     examples = examples_of(card, data.validation, read)
 
     def validate() -> tuple[float | None, float]:

@@ -1,0 +1,136 @@
+"""What pretend_gpu.ipynb runs on a pretend GPU: `recipes FOLDER`, or `cells NOTEBOOK`."""
+
+import json
+import linecache
+import os
+import re
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import timm
+import torch
+from pytest import approx
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from cmm_nb.api import RECIPES, evaluate, generate, load, train
+from cmm_nb.errors import refused
+from cmm_nb.experiments.rows import SMOKE
+from cmm_nb.experiments.study import Study
+from cmm_nb.synth.toys import toy_nlvr, toy_table
+from cmm_nb.training.graph import GraphStep
+from cmm_nb.training.step import TrainingStep
+
+GPU = torch.device("cuda:0")
+
+
+class NoHostReads(TorchDispatchMode):
+    """Fails on an operation that would make the host wait for the GPU, and on a float16 result."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        on_gpu = any(isinstance(x, torch.Tensor) and x.is_cuda for x in args)
+        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(operation.tags)
+        assert not (on_gpu and waits and operation.__name__ != "index.Tensor"), operation
+        made_half = getattr(result, "dtype", None) == torch.float16 and args[0].dtype != torch.float16
+        assert not made_half, operation
+        return result
+
+
+def watched(update):
+    def call(self, batch):
+        with NoHostReads():
+            return update(self, batch)
+
+    return call
+
+
+def make_data(folder):
+    clevr = generate(folder / "clevr", 8, size=(48, 32), device="cuda", workers=1)
+    for split in "train", "val":
+        questions = (clevr / f"questions/CLEVR_{split}_questions.json").read_text()
+        (clevr / f"CLEVR-Humans-{split}.json").write_text(questions)
+    return {"clevr": clevr, "nlvr": toy_nlvr(folder / "nlvr", 4), "table": toy_table(folder / "table", 8)}
+
+
+def tiny(recipe, backbone):
+    """Settings for an epoch of a few batches of one shape."""
+    settings = SMOKE | {"batch_size": 4, "epochs": 8, "lr": 1e-3}
+    if recipe.images.backbone:
+        return settings | {"backbone": backbone, "image_size": 32}
+    if recipe.settings().get("generated"):
+        return settings | {"generated": 16, "stem_channels": (4, 4)}
+    return settings | {"image_size": 16 if recipe.model.strided_stem else (4, 8)}
+
+
+def check_recipe(name, data, settings, folder):
+    def run(where, batches, **options):
+        return train(data, name, folder / f"{name}-{where}", max_batches=batches, **settings, **options)
+
+    with patch.object(TrainingStep, "update", watched(TrainingStep.update)):
+        run("ordinary", 1)
+    ordinary = run("ordinary", 6)
+    assert ordinary.history.hardware == ["pretend"] and ordinary.history.batches == 6
+
+    scores = evaluate(ordinary, data)
+    image, question = scores.answered.split.images[0], scores.examples.question[0]
+    answer = load(ordinary).ask(image, question)
+    assert max(answer.probabilities.values()) == approx(scores.examples.probability[0], abs=1e-2), name
+    assert answer.trace is None or answer.figure().render()
+
+    with patch.object(GraphStep, "record", autospec=True, side_effect=GraphStep.record) as record:
+        replayed = run("graph", 6, cuda_graph=True)
+    losses = [[loss for _, loss in each.history.losses] for each in (ordinary, replayed)]
+    assert losses[1] == approx(losses[0], rel=0.05, abs=0.02), (name, losses)
+    return record.called
+
+
+def recipes(folder):
+    data = make_data(folder)
+    torch.save(timm.create_model("test_resnet").state_dict(), backbone := folder / "test_resnet.pth")
+    graphed = {
+        name: check_recipe(name, data[recipe.reader], tiny(recipe, backbone), folder)
+        for name, recipe in RECIPES.items()
+    }
+    assert graphed["nlvr-paper"] and graphed["nlvr-best"] and graphed["clevr-paper"], graphed
+
+    for reader in "nlvr", "clevr":
+        assert Study(reader, None, "smoke", device="cuda").run([f"{reader}-film"]) == []
+
+    def lose_the_update(self, batch):  # as a graph that is recorded on the wrong stream does
+        return torch.zeros(2, device=GPU)
+
+    settings = tiny(RECIPES["nlvr-paper"], None)
+    with patch.object(TrainingStep, "update", lose_the_update), refused("left the weights unchanged"):
+        train(data["nlvr"], "nlvr-paper", folder / "empty", cuda_graph=True, **settings)
+
+
+class RealKernel(Exception):
+    pass
+
+
+def cells(path):
+    os.chdir(path.parent)
+    space, kernel = {"__name__": "__main__"}, patch("triton.runtime.jit.JITFunction.run", side_effect=RealKernel)
+    sources = ["".join(c["source"]) for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]
+    for source in sources:
+        if re.match(r"# ?\| ?(slow|eval: false)", source):
+            continue
+        if "check_precision" in space and re.match(r"# ?\| ?cuda", source):  # the paper's sizes would take an hour
+            space |= {name: space["small"] for name in ("NLVR_PAPER", "CLEVR_PAPER")}
+        try:
+            with kernel:
+                exec(compile_cell(source), space)
+        except RealKernel:
+            return
+
+
+def compile_cell(source):
+    """With its source where Triton can find it."""
+    name = f"<cell {hash(source)}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    return compile(source, name, "exec")
+
+
+if __name__ == "__main__":
+    {"recipes": recipes, "cells": cells}[sys.argv[1]](Path(sys.argv[2]))
