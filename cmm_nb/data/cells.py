@@ -51,7 +51,7 @@ def frame_rows(frame: "DataFrame") -> Rows:
     for index, *values in frame.astype(object).where(frame.notna(), None).itertuples(name=None):
         yield f"row {index}", values
 
-# %% ../../nbs/library/data/cells.ipynb #cc1715b0
+# %% ../../nbs/library/data/cells.ipynb #ddc24134
 def parquet_rows(path: Path, columns: Columns) -> Rows:
     """A few rows at a time, because the pictures may be inside."""
     import pyarrow.parquet
@@ -75,7 +75,7 @@ def excel_rows(path: Path, columns: Columns) -> Rows:
     except (OSError, KeyError, BadZipFile) as error:
         raise InputError(f"{path}: cannot be read as an Excel workbook ({error}).") from error
     with closing(book):
-        starts = {}
+        starts: dict[str, int] = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs write a wrong size
             for index, cells in enumerate(islice(sheet.values, HEADER_LINES)):

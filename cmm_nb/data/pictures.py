@@ -19,7 +19,7 @@ from .images import open_picture
 from ..errors import InputError
 from ..files import write_whole
 
-# %% ../../nbs/library/data/pictures.ipynb #3dcb1dcc
+# %% ../../nbs/library/data/pictures.ipynb #1b0e87d7
 class PictureFinder:
     """Looks for named pictures in `folder`, and keeps embedded ones in `cache`."""
 
@@ -48,9 +48,9 @@ class PictureFinder:
         if not name or "\0" in name:
             raise InputError(f"{place}: no image is named.")
         if name not in self.found:
-            path = os.path.normpath(Path(self.folder, name.replace("\\", "/")))
-            short = Path(path.removeprefix(self.folder + os.sep)).as_posix()
-            self.found[name] = self.with_extension(Path(path), place), short
+            whole = os.path.normpath(Path(self.folder, name.replace("\\", "/")))
+            short = Path(whole.removeprefix(self.folder + os.sep)).as_posix()
+            self.found[name] = self.with_extension(Path(whole), place), short
         return self.found[name]
 
     def with_extension(self, path: Path, place: str) -> str:

@@ -56,10 +56,11 @@ def as_text(cell: object) -> str:
     text = "" if cell is None else str(cell)
     return f"'{text}" if text.startswith(tuple("=+-@\t\r")) and not NUMBER.fullmatch(text) else text
 
-# %% ../../nbs/library/data/table.ipynb #3d1a8498
+# %% ../../nbs/library/data/table.ipynb #c30c7871
 def own_columns(header: Sequence[str], taken: Sequence[int]) -> dict[str, int]:
     """The position of each column that has no role, under a title that none of ours has."""
-    ours, found = (*ROLES, "prediction", "probability", "correct"), {}
+    ours = (*ROLES, "prediction", "probability", "correct")
+    found: dict[str, int] = {}
     for position, title in enumerate(header):
         if title and position not in taken:
             found.setdefault(f"{title} (own)" if plain_title(title) in ours else title, position)

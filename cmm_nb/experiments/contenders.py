@@ -73,7 +73,7 @@ def training_contenders(device: torch.device) -> list[Contender]:
     found = [LITERAL, COMPILED, OURS] if can_compile(device) else [LITERAL, OURS]
     return [*found, GRAPH] if device.type == "cuda" else found
 
-# %% ../../nbs/library/experiments/contenders.ipynb #a4962747
+# %% ../../nbs/library/experiments/contenders.ipynb #8c9e9cee
 class LiteralConfig(ModelConfig):
     @property
     def n_readings(self) -> int:
@@ -95,10 +95,10 @@ class LiteralStep(TrainingStep):
 def literal_model(card: RunCard) -> nn.Module:
     recipe = replace(card.recipe, model=LiteralConfig(**vars(card.recipe.model)))
     model = make_network(replace(card, recipe=recipe), None)
-    model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))  # type: ignore[call-overload]
+    model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))
     return model
 
-# %% ../../nbs/library/experiments/contenders.ipynb #0ab4f34a
+# %% ../../nbs/library/experiments/contenders.ipynb #d8d3a2df
 def endless(batches: TrainingBatches) -> Iterator[Batch]:
     for start in count(0, batches.per_epoch):
         yield from batches.between(start, start + batches.per_epoch)
@@ -115,7 +115,7 @@ def trainer(
     objective = recipe.objective(literal_model(card)).to(device)
     if who.compiled:
         batches.use_one_length()
-        objective.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        objective.to(memory_format=torch.channels_last)
     step = LiteralStep(objective, recipe.schedule, batches.per_epoch, Processes())
     step.bf16 = who.compiled and has_bf16(device)
     if who.compiled:

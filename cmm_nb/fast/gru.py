@@ -88,7 +88,7 @@ class FastEncoder(Encoder):
         forward, backward = h.transpose(1, 2)
         return torch.cat([forward, pick(backward, reverse)], dim=2)
 
-# %% ../../nbs/library/fast/04_gru.ipynb #40256e37
+# %% ../../nbs/library/fast/04_gru.ipynb #fdc7160f
 class FullPrecision(nn.RNNBase):
     def forward(self, *inputs: Any, **named: Any) -> Any:
         weight = self.get_parameter("weight_ih_l0")
@@ -99,9 +99,9 @@ class FullPrecision(nn.RNNBase):
             return super().forward(*inputs, **named)
 
 
-class FullPrecisionGRU(FullPrecision, nn.GRU):  # type: ignore[misc]
+class FullPrecisionGRU(FullPrecision, nn.GRU):
     pass
 
 
-class FullPrecisionLSTM(FullPrecision, nn.LSTM):  # type: ignore[misc]
+class FullPrecisionLSTM(FullPrecision, nn.LSTM):
     pass

@@ -19,7 +19,7 @@ from ..model.film import film
 from ..model.resblock import ResBlock, Stem, coordinates, with_coordinates
 from ..model.variants import StridedStem
 
-# %% ../../nbs/library/fast/03_resblock.ipynb #48b596eb
+# %% ../../nbs/library/fast/03_resblock.ipynb #f4f918fa
 class FastStem(Stem):
     """`Stem`, with the channels last, and without copying a wide input."""
 
@@ -35,7 +35,9 @@ class FastStridedStem(StridedStem):
     """`StridedStem`, with the channels last."""
 
     def forward(self, images: Tensor) -> Tensor:
-        v: Tensor = super().forward(images.contiguous(memory_format=torch.channels_last))
+        v = images.contiguous(memory_format=torch.channels_last)
+        for layer in self:
+            v = layer(v)
         return v
 
 # %% ../../nbs/library/fast/03_resblock.ipynb #31fa5b4f

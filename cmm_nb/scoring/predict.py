@@ -67,7 +67,7 @@ class Answer:
     def _repr_png_(self) -> bytes | None:
         return self.figure().render() if self.trace else None
 
-# %% ../../nbs/library/scoring/predict.ipynb #0615e172
+# %% ../../nbs/library/scoring/predict.ipynb #b6b1baa3
 class Member:
     """One run, loaded."""
 
@@ -85,8 +85,8 @@ class Member:
 def load_members(paths: Sequence[StrPath], networks: Networks, device: torch.device) -> list[Member]:
     if not paths:
         raise InputError("Name at least one run.")
-    given = networks if isinstance(networks, list | tuple) else [networks]
-    by_name = {network.__name__: network for network in map(find_network, filter(None, given))}
+    given = [networks] if isinstance(networks, str) or callable(networks) else networks or []
+    by_name = {network.__name__: network for network in map(find_network, given)}
     runs = [Run(path) for path in paths]
     for name, network in by_name.items():
         if name not in [run.card.network for run in runs]:

@@ -21,14 +21,14 @@ from .step import TrainingStep
 
 WARM_UP = 3  # steps, in which kernels are compiled and the optimiser makes its state
 
-# %% ../../nbs/library/training/graph.ipynb #2124c953
+# %% ../../nbs/library/training/graph.ipynb #ed563c2c
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     from torch._functorch import config
 
     fast = torch.compile(function, dynamic=False, **options)
 
     def call(*arguments: Any) -> Any:
-        with config.patch(backward_pass_autocast="off"):  # type: ignore[attr-defined]
+        with config.patch(backward_pass_autocast="off"):
             return fast(*arguments)
 
     return call
