@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DIFFICULTIES', 'QUESTIONS_PER_IMAGE', 'Pictures', 'Plan', 'generate']
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #911ef450
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #aef6e8c1
 import os
 import shutil
 import time
@@ -28,12 +28,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
+from ...devices import choose_device
 from ...errors import InputError, unknown
+from .camera import FRAME
 from .questions import EASY_STYLE, FULL_STYLE, write_questions
 from .render import render
-from .scenes import EASY_LAYOUT, FRAME, FULL_LAYOUT, Scene, random_scene
+from .scenes import EASY_LAYOUT, FULL_LAYOUT, Scene, random_scene
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #ff9052a1
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #fa48c5db
 DIFFICULTIES = {"full": (FULL_LAYOUT, FULL_STYLE, FRAME), "easy": (EASY_LAYOUT, EASY_STYLE, (72, 48))}
 QUESTIONS_PER_IMAGE = 10
 
@@ -63,7 +65,7 @@ class Plan:
 
     def heads(self, split: str) -> dict[str, bytes]:
         """A split's JSON files, each with its text up to the first entry. As in CLEVR, test has no scenes."""
-        info = {"split": split, "version": "1.0", "generator": {"name": "cmm_nb", "version": 1, **asdict(self)}}
+        info = {"split": split, "version": "1.0", "generator": {"name": "cmm_nb", "version": 2, **asdict(self)}}
         kinds = ["questions"] if split == "test" else ["questions", "scenes"]
         return {
             f"{kind}/CLEVR_{split}_{kind}.json": msgspec.json.encode({"info": info, kind: []}).removesuffix(b"]}")
@@ -193,7 +195,7 @@ def _publish(plan: Plan, out: Path, device: torch.device, workers: int) -> None:
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #2bd083b7
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #c04fe747
 def _whole_number(name: str, value: object, least: int, most: float = float("inf")) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
         limits = f"at least {least}" if most == float("inf") else f"from {least} to {most}"
@@ -210,17 +212,7 @@ def _plan(images: int, seed: int, difficulty: str, size: tuple[int, int] | None)
     width, height = (_whole_number("Each side of size", side, 16, 2048) for side in size)
     return Plan(_whole_number("images", images, 3), _whole_number("seed", seed, 0), difficulty, (width, height))
 
-
-def _device(name: str | None) -> torch.device:
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        torch.zeros(1, device=name).cpu()
-    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
-        raise InputError(f"Cannot render on device {name!r}: {str(error).splitlines()[0]}") from error
-    return torch.device(name)
-
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #389387d5
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #f50dabda
 def generate(
     out: str | Path,
     images: int,
@@ -236,7 +228,7 @@ def generate(
     `images` is the total over train, val and test; `size` is (width, height). `workers`, by default one a
     core, does not change the result. `device` changes only the rounding of pixels.
     """
-    out, plan, where = Path(out).expanduser(), _plan(images, seed, difficulty, size), _device(device)
+    out, plan, where = Path(out).expanduser(), _plan(images, seed, difficulty, size), choose_device(device)
     workers = _whole_number("workers", loky.cpu_count() if workers is None else workers, 1)
     if _is_whole(plan, out):
         return out
