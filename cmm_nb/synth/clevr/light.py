@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from .solids import Solids, inner, pick, unit
 from .stage import Hits, Stage, look_from
 
-# %% ../../../nbs/library/synth/clevr/light.ipynb #1cd1fd50
+# %% ../../../nbs/library/synth/clevr/light.ipynb #4e5631a7
 LAMP_PLACES = ((6.02, -2.84, 4.21), (-4.6, -3.75, 2.95), (-0.99, 2.46, 5.37))  # key, fill, back
 LAMP_AIMS = ((-0.66, 0.47, -0.59), (0.58, 0.42, -0.7), (-0.17, -0.63, -0.75))
 LAMP_RIMS = (0.6, 0.66, 0.26)  # the cosine of the angle from the aim at which half the light is left
@@ -30,7 +30,7 @@ def _lamp_places(stage: Stage, scene: Tensor) -> Tensor:
 
 
 def _lamplight(stage: Stage, scene: Tensor, point: Tensor) -> tuple[Tensor, Tensor]:
-    """From points (3, P): the direction to each lamp (3, lamps, P), and the share of its light that arrives (lamps, P)."""
+    """The direction (3, lamps, P) from points (3, P) to each lamp, and the share (lamps, P) of it that arrives."""
     offset = _lamp_places(stage, scene) - point[:, None]
     nearness = inner(offset, offset).rsqrt()
     to_lamp = offset * nearness

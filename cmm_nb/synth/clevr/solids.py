@@ -96,11 +96,11 @@ def meet(solids: Solids, origin: Tensor, direction: Tensor) -> tuple[Tensor, Ten
     distance = torch.where(length - solids.bevel < 0.005, travelled * solids.radius, math.inf)
     return distance, solids.to_world(away / length)
 
-# %% ../../../nbs/library/synth/clevr/solids.ipynb #1405afd2
+# %% ../../../nbs/library/synth/clevr/solids.ipynb #cc6f921a
 def reach(solids: Solids, direction: Tensor) -> Tensor:
     """The greatest dot product (K,) of `direction` (3, K) with the way from a solid's centre to a point of it."""
     x, y, z = solids.to_own(direction).abs()
-    flats = (1 - solids.corner) * (x + y) + (1 - solids.bevel) * z
-    corners = (solids.corner - solids.bevel) * x.hypot(y)
+    flats: Tensor = (1 - solids.corner) * (x + y) + (1 - solids.bevel) * z
+    corners: Tensor = (solids.corner - solids.bevel) * x.hypot(y)
     bevel = solids.bevel * inner(direction, direction).sqrt()
     return solids.radius * (flats + corners + bevel)

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['COLORS', 'Cameras', 'Stage', 'set_stage', 'Hits', 'look', 'look_from']
 
-# %% ../../../nbs/library/synth/clevr/stage.ipynb #def75525
-import math
+# %% ../../../nbs/library/synth/clevr/stage.ipynb #a04fcd28
 from collections.abc import Sequence
 from dataclasses import dataclass
 
