@@ -133,4 +133,5 @@ def compile_cell(source):
 
 
 if __name__ == "__main__":
+    torch.backends.mkldnn.enabled = False  # its LSTM, which stands in for cuDNN's, cannot be replayed
     {"recipes": recipes, "cells": cells}[sys.argv[1]](Path(sys.argv[2]))

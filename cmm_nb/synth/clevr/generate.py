@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['DIFFICULTIES', 'QUESTIONS_PER_IMAGE', 'Pictures', 'Plan', 'generate']
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #aef6e8c1
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #5749f810
 import os
 import shutil
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -34,6 +33,7 @@ from .camera import FRAME
 from .questions import EASY_STYLE, FULL_STYLE, write_questions
 from .render import render
 from .scenes import EASY_LAYOUT, FULL_LAYOUT, Scene, random_scene
+from ...workers import in_order
 
 # %% ../../../nbs/library/synth/clevr/generate.ipynb #fa48c5db
 DIFFICULTIES = {"full": (FULL_LAYOUT, FULL_STYLE, FRAME), "easy": (EASY_LAYOUT, EASY_STYLE, (72, 48))}
@@ -96,18 +96,8 @@ def _write_images(
             questions.append({**image, "question_index": number, **public})
     return [msgspec.json.encode(entries)[1:-1] for entries in (questions, scenes)]
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #35f7cd4d
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #9ff89c26
 _TASK = 32  # images
-
-
-def _in_order(pool: Executor, ahead: int, function: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
-    """Like `pool.map` over argument tuples, but never more than `ahead` tasks in front of the consumer."""
-    pending: deque[Future[Any]] = deque()
-    for arguments in tasks:
-        pending.append(pool.submit(function, *arguments))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    yield from (future.result() for future in pending)
 
 
 def _write_split(
@@ -118,12 +108,12 @@ def _write_split(
     runs = [everything[start : start + _TASK] for start in everything[::_TASK]]
     drawn: Iterable[tuple[list[Scene], Pictures] | None] = [None] * len(runs)
     if device.type != "cpu":
-        batches = _in_order(pool, ahead, plan.scenes, ((split, run) for run in runs))
+        batches = in_order(pool, ahead, plan.scenes, ((split, run) for run in runs))
         drawn = ((batch, render(batch, plan.size, device).cpu().numpy()) for batch in batches)
     tasks = ((plan, folder, split, *task) for task in zip(runs, drawn, strict=True))
     with ExitStack() as stack:
         files = [stack.enter_context((folder / name).open("wb")) for name in heads]
-        for run, parts in zip(runs, _in_order(pool, ahead, _write_images, tasks), strict=True):
+        for run, parts in zip(runs, in_order(pool, ahead, _write_images, tasks), strict=True):
             for file, head, part in zip(files, heads.values(), parts, strict=False):
                 file.write((b"," if run.start else head) + part)
             yield len(run)
