@@ -64,7 +64,7 @@ def same(speaker: Speaker, name: str, among: int = -1) -> Clause:
     rest = speaker.world.everything & ~anchor.node.result
     return Clause(f"the same {name} as the {anchor.text}", node, anchor.mentioned, (rest,), fixes=name)
 
-# %% ../../../nbs/library/synth/clevr/clauses.ipynb #1d7c0ee4
+# %% ../../../nbs/library/synth/clevr/clauses.ipynb #692c36cb
 def both(speaker: Speaker) -> Clause:
     """Two spatial relations at once."""
     a, b = hops(speaker, 1), hops(speaker, 1)
@@ -74,7 +74,7 @@ def both(speaker: Speaker) -> Clause:
     mentioned = a.mentioned | b.mentioned
     looser = (a.node.result & ~mentioned, b.node.result & ~mentioned)
     start = speaker.pick("both ", "")
-    return Clause(f"{start}{a.text} and {b.text}", node, mentioned, looser)
+    return Clause(f"{start}{b.text} and {a.text}", node, mentioned, looser)
 
 
 def clause_of(speaker: Speaker, form: str) -> Clause:
