@@ -23,7 +23,7 @@ from .errors import InputError, notice
 
 Device = str | torch.device | None
 
-# %% ../nbs/library/devices.ipynb #0d7f4b9c
+# %% ../nbs/library/devices.ipynb #71deab6e
 def count_gpus() -> tuple[int, str]:
     """How many GPUs PyTorch can use, and if none, why it cannot use one that is there."""
     with warnings.catch_warnings(record=True) as caught:
@@ -41,7 +41,7 @@ def kernel_fault(gpu: torch.device) -> str:
     try:
         torch.ones(1, device=gpu).add(1).item()
     except RuntimeError as error:
-        cure = "For a GPU older than Turing, install PyTorch's build for CUDA 12.6."
+        cure = "For a GPU older than Turing, install PyTorch 2.14 or earlier in its build for CUDA 12.6."
         return f"PyTorch cannot run on {gpu}: {str(error).splitlines()[0]}. {cure}"
     return ""
 

@@ -14,7 +14,7 @@ ROLES = ("image", "question", "answer", "split", "type")
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 
-# %% ../../nbs/library/data/columns.ipynb #a419d13f
+# %% ../../nbs/library/data/columns.ipynb #817a6938
 def plain_title(title: object) -> str:
     return "" if title is None else str(title).strip().lower()
 
@@ -48,15 +48,15 @@ class Columns:
 
 
 def advice(header: Sequence[str], role: str) -> str:
-    titles = ", ".join(title[:40] for title in header[:40] if title)
+    titles = ", ".join(title[:40] for title in header[:40] if title) or "none"
     return f"The columns are: {titles}. Say which holds the {role} with --column {role}=NAME (columns= in Python)."
 
-# %% ../../nbs/library/data/columns.ipynb #29684c89
+# %% ../../nbs/library/data/columns.ipynb #c1ac119f
 def says_split(title: str, values: Iterable[object]) -> bool:
-    names = {SPLITS.get(plain_title(value)) for value in values}
-    if "train" in names and names & {"val", "test"}:
-        return True
-    return plain_title(title) in ("set", "subset", "partition") and None not in names
+    texts = {plain_title(value) for value in values}
+    if plain_title(title) in ("set", "subset", "partition"):
+        return any(text.startswith(tuple(SPLITS)) for text in texts)
+    return len({SPLITS[text] for text in texts & SPLITS.keys()}) > 1
 
 
 def find_split(others: Mapping[str, Sequence[object]], place: str) -> str | None:

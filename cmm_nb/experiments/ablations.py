@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['ABLATIONS', 'measure']
 
-# %% ../../nbs/library/experiments/ablations.ipynb #8479e6c8
+# %% ../../nbs/library/experiments/ablations.ipynb #7a33ba8e
 from pathlib import Path
 
 from ..data.sources import open_source
 from ..devices import choose_device
 from .ledger import Ledger, experiment_key
-from .records import make_record, provenance
+from .records import make_record, provenance, read_record
 from ..files import StrPath
 from ..recipes import NLVR_BEST
 from ..scoring.evaluate import evaluate
@@ -35,17 +35,20 @@ ABLATIONS: dict[str, dict[str, object]] = {
     "one cycle": {"one_cycle": False},
 }
 
-# %% ../../nbs/library/experiments/ablations.ipynb #d093e50b
-def measure(data: StrPath, without: str | None = None, root: StrPath = ".", **settings: object) -> Path:
+# %% ../../nbs/library/experiments/ablations.ipynb #1cc64183
+def measure(
+    data: StrPath, without: str | None = None, root: StrPath = ".", test: bool = False, **settings: object
+) -> Path:
     """Train and record the full recipe, or its short version without an ingredient, unless that is on record."""
     standard = NLVR_BEST.set(**ABLATIONS[without], epochs=1) if without else NLVR_BEST
     row, scale = (f"nlvr-best without {without}", "quick") if without else ("nlvr-best", "full")
     recipe, source, device = standard.set(**settings), open_source(data, "nlvr"), choose_device()
     ledger = Ledger(Path(root) / "data/results", Path(root) / "runs/nlvr-best")
     fingerprint, ours = training_data(source, recipe, device).fingerprint, recipe.settings()
-    if path := ledger.recorded().get((row, experiment_key([ours], fingerprint, None))):
+    path, splits = ledger.recorded().get((row, experiment_key([ours], fingerprint, None))), ["dev", "test"][: 1 + test]
+    if path and read_record(path).scores.keys() >= set(splits):
         return path
     run = train_run(source, recipe, ledger.folder(recipe, fingerprint, None), device, Options())
     changes = {key: ours[key] for key in differences(standard.settings(), ours) if key != "seed"}
-    scores = [evaluate(run, source, "dev")]
+    scores = [evaluate(run, source, split) for split in splits]
     return ledger.write(make_record(row, scale, provenance(source.read("train")), [run], scores, changes))
