@@ -7,10 +7,11 @@ __all__ = ['CLEVR_PAPER', 'NLVR_PAPER', 'CLEVR_VARIANTS', 'HUMAN_ONLY', 'NLVR_VA
            'CLEVR_HUMANS', 'NLVR_BEST', 'SMALL', 'QUICK', 'DEMO', 'CUSTOM', 'PHOTOS', 'OURS', 'RECIPES', 'find_recipe',
            'summarise']
 
-# %% ../nbs/library/recipes.ipynb #c332445c
+# %% ../nbs/library/recipes.ipynb #4f8783aa
 from dataclasses import replace
 
 from .best.nlvr_recipe import Mixing, NLVRRecipe
+from .best.photos_recipe import PhotosRecipe
 from .data.images import PAPER_BACKBONE, ImageSpec
 from .data.text import TextSpec
 from .errors import unknown
@@ -122,8 +123,17 @@ CUSTOM = Recipe(
     schedule=replace(QUICK, epochs=30, batch_size=32, lr=2e-3, questions_per_image=2),
 )
 
-# %% ../nbs/library/recipes.ipynb #0441dc5b
-PHOTOS = replace(CUSTOM.set(backbone="resnet18.a1_in1k", image_size=224, strided_stem=()), name="photos")
+# %% ../nbs/library/recipes.ipynb #94b1101f
+PHOTOS = PhotosRecipe(
+    "photos",
+    "table",
+    ImageSpec((112, 112), backbone="resnet18.a1_in1k"),
+    model=replace(CUSTOM.model, n_steps=2, strided_stem=(), stem_channels=(), kernel_size=1),
+    schedule=replace(QUICK, epochs=30, batch_size=64, lr=3e-3, questions_per_image=1, keep="last"),
+    word_dropout=0.3,
+    word_shuffle=2.0,
+    label_smoothing=0.1,
+)
 
 # %% ../nbs/library/recipes.ipynb #49d8e801
 OURS = NLVR_BEST, CLEVR_PIXELS, CLEVR_FAST, CLEVR_HUMANS, DEMO, CUSTOM, PHOTOS

@@ -7,6 +7,7 @@ format:
   html:
     theme: cosmo
     toc: true
+    html-math-method: mathml
 
 filters: [site_links.lua]
 
@@ -19,7 +20,7 @@ website:
     contents:
       - index.ipynb
       - section: The course
-        contents: "0*.ipynb"
+        contents: "/0*.ipynb"
       - section: The paper's tables
         contents: paper/*
       - section: Guides

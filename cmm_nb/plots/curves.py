@@ -13,11 +13,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .style import Plot
 
-# %% ../../nbs/library/plots/curves.ipynb #d469e501
+# %% ../../nbs/library/plots/curves.ipynb #25caa6b1
 class Curves(NamedTuple):
     label: str  # runs with one label share a colour
     losses: Sequence[tuple[int, float]]  # by batch
     accuracies: Sequence[tuple[int, float]]
+    kept: int | None = None  # the batch of the weights that were kept
 
 
 def curves(runs: Sequence[Curves]) -> Plot:
@@ -30,15 +31,16 @@ def curves(runs: Sequence[Curves]) -> Plot:
         if run.losses:
             (lines[run.label],) = loss.plot(*zip(*run.losses, strict=True), color=colour, linewidth=1)
         if run.accuracies:
-            batch, best = max(reversed(run.accuracies), key=lambda point: point[1])
             accuracy.plot(*zip(*run.accuracies, strict=True), ".-", color=colour)
-            accuracy.plot(batch, best, "o", color=colour, fillstyle="none", markersize=9, label=f"kept: {best:.1%}")
+        for batch, score in run.accuracies:
+            if batch == run.kept:
+                accuracy.plot(batch, score, "o", color=colour, fillstyle="none", ms=9, label=f"kept: {score:.1%}")
     if len(runs) > 1:
         names = [label.replace("$", r"\$") for label in lines]
         plot.legend(lines.values(), names, loc="outside lower center", frameon=False)
-    elif accuracy.lines:
+    elif len(accuracy.lines) > 1:
         accuracy.legend(frameon=False, loc="lower right")
-    else:
+    elif not accuracy.lines:
         accuracy.text(0.5, 0.5, "no epoch has ended yet", ha="center", transform=accuracy.transAxes)
     accuracy.yaxis.set_major_formatter(PercentFormatter(1))
     for ax, title in (loss, "training loss"), (accuracy, "validation accuracy"):

@@ -107,7 +107,7 @@ def compare_runs(
     names = [", ".join(members[i].run.path.name for i in group) for group in groups]
     return pd.DataFrame(lines, index=pd.Index(names, name="runs")).assign(trained_on=scores[0].trained_on)
 
-# %% ../../nbs/library/scoring/compare.ipynb #9c432a10
+# %% ../../nbs/library/scoring/compare.ipynb #f6b155ae
 def compare_curves(runs: Sequence[StrPath]) -> "Plot":
     """The runs' learning curves over each other, with a colour for each experiment."""
     from cmm_nb.plots.curves import Curves, curves
@@ -115,5 +115,6 @@ def compare_curves(runs: Sequence[StrPath]) -> "Plot":
     opened, found = [Run(path) for path in runs], []
     for run, differs in zip(opened, what_differs(opened), strict=True):
         label = ", ".join(f"{key}={value}" for key, value in differs.items())
-        found.append(Curves(label or run.path.name, run.history.losses, run.history.accuracies))
+        history = run.history
+        found.append(Curves(label or run.path.name, history.losses, history.accuracies, history.best[0]))
     return curves(found)

@@ -32,7 +32,7 @@ def read_state(folder: Path, config: ModelConfig) -> tuple[dict[str, Tensor], Hi
     with reading(path):
         return state, msgspec.json.decode(note, type=History)
 
-# %% ../../nbs/library/training/checkpoints.ipynb #d55d45e3
+# %% ../../nbs/library/training/checkpoints.ipynb #220892a6
 class Checkpoints:
     def __init__(self, folder: Path, card: RunCard, step: TrainingStep, network: Network | None = None) -> None:
         self.folder, self.card, self.step, self.network = folder, card, step, network
@@ -47,6 +47,7 @@ class Checkpoints:
         hardware = describe(self.step.device) + (f" × {count}" if count > 1 else "")
         self.history.hardware = list(dict.fromkeys([*self.history.hardware, hardware]))
         self.history.total_batches = self.step.per_epoch * self.step.schedule.epochs
+        self.history.keeps_last = self.step.schedule.keep == "last"
         self.saved_batches, self.saved_at = self.history.batches, monotonic()
         if self.writes and resume:
             write_json(self.folder / "history.json", self.history)

@@ -21,7 +21,7 @@ class Epoch:
     val_loss: float | None  # over the questions whose answer the model has
     val_accuracy: float
 
-# %% ../../nbs/library/training/history.ipynb #3b1e7a93
+# %% ../../nbs/library/training/history.ipynb #959d8864
 @dataclass
 class History:
     total_batches: int = 0
@@ -30,6 +30,7 @@ class History:
     losses: list[tuple[int, float]] = field(default_factory=list)  # batch, and the mean since the last entry
     accuracies: list[tuple[int, float]] = field(default_factory=list)  # batch, and validation accuracy
     epochs: list[Epoch] = field(default_factory=list)
+    keeps_last: bool = False  # and not the best
     stopped_early: bool = False
     hardware: list[str] = field(default_factory=list)
     recent: list[float] = field(default_factory=list)  # losses since the last entry
@@ -48,6 +49,9 @@ class History:
         """The batch that the kept weights are from, and their validation accuracy. Of equals, the later is kept."""
         if not self.accuracies:
             return self.batches, None
+        if self.keeps_last:  # but never weights that are worse than those it started from
+            start = dict(self.accuracies).get(0, 0.0)
+            return [point for point in self.accuracies if point[1] >= start][-1]
         return max(reversed(self.accuracies), key=lambda point: point[1])
 
     def add_batch(self, loss: float, accuracy: float) -> None:

@@ -41,14 +41,14 @@ class Memory:
             union(self.trained, trained), union(self.validated, validated), known_by, self.complete and comparable
         )
 
-# %% ../../nbs/library/training/holdout.ipynb #6f3d11a4
-def held_out(keys: Keys, earlier: Memory, origin: str) -> Mask:
-    """Which questions are for validation: those about roughly a tenth of the pictures, never none and never all."""
+# %% ../../nbs/library/training/holdout.ipynb #836db1ce
+def held_out(keys: Keys, earlier: Memory, origin: str, one_in: int = 10) -> Mask:
+    """Which questions are for validation: those about one picture in so many, and never none or all."""
     fresh = ~earlier.was_trained(keys)
     if len(np.unique(keys)) < 2 or not fresh.any():
         cause = "there is only one picture" if fresh.any() else "the --init run has trained on every picture"
         raise InputError(f"{origin}: nothing can be held out, as {cause}. Add a split column with some val rows.")
-    chosen: Mask = fresh & ((keys % 10 == 0) | earlier.was_validated(keys))
+    chosen: Mask = fresh & ((keys % one_in == 0) | earlier.was_validated(keys))
     if chosen.all() or not chosen.any():
         chosen = keys == keys[fresh].min()
     return chosen

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['RECIPE_CLASSES', 'Schedule', 'Options', 'idle_settings', 'Recipe', 'identity', 'differences']
 
-# %% ../../nbs/library/training/recipe.ipynb #06ea0fa1
+# %% ../../nbs/library/training/recipe.ipynb #fa68c20d
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Meta
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from cmm_nb.training.batches import TrainingBatches
     from cmm_nb.training.step import Objective
 
-# %% ../../nbs/library/training/recipe.ipynb #a36d70ff
+# %% ../../nbs/library/training/recipe.ipynb #90d9426c
 @dataclass(frozen=True)
 class Schedule:
     """How to train. The defaults are the paper's for CLEVR, without its SGD phase."""
@@ -42,6 +42,7 @@ class Schedule:
     clip_norm: Annotated[float, Meta(gt=0)] | None = None  # of the whole gradient
     questions_per_image: Count = 1  # that are batched together and share the stem
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    keep: Literal["best", "last"] = "best"  # which epoch's weights
     patience: Count | None = None  # stop after this many epochs without a better validation score
 
     @property
@@ -74,7 +75,7 @@ def idle_settings(model: ModelConfig) -> dict[str, str]:
         idle["rnn"] = "this baseline reads no words"
     return idle
 
-# %% ../../nbs/library/training/recipe.ipynb #82be999c
+# %% ../../nbs/library/training/recipe.ipynb #a2002ba4
 RECIPE_CLASSES: dict[str, type["Recipe"]] = {}  # by name, as a run folder has it
 
 
@@ -89,6 +90,8 @@ class Recipe:
     train_split: str = "train"
     val_split: str = "val"
     train_share: Annotated[float, Meta(gt=0, le=1)] = 1.0  # of the training pictures
+
+    hold_out_one_in: ClassVar[int] = 10  # pictures, where the data has no validation split
 
     def __init_subclass__(cls) -> None:
         RECIPE_CLASSES[cls.__name__] = cls

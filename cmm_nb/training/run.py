@@ -64,7 +64,7 @@ def read_card(path: Path) -> RunCard:
             raise InputError(f"{path} needs the recipe class {card.recipe_class}. Import the module that defines it.")
         return replace(card, recipe=msgspec.convert(plain["recipe"], RECIPE_CLASSES[card.recipe_class]))
 
-# %% ../../nbs/library/training/run.ipynb #b08a0067
+# %% ../../nbs/library/training/run.ipynb #7954055b
 class Run:
     """A run folder, or a model that ships with the package. In Jupyter it shows its learning curves."""
 
@@ -142,7 +142,7 @@ class Run:
         from cmm_nb.plots.curves import Curves, curves
 
         history = self.history
-        return curves([Curves("", history.losses, history.accuracies)]).render()
+        return curves([Curves("", history.losses, history.accuracies, history.best[0])]).render()
 
 # %% ../../nbs/library/training/run.ipynb #2aed195b
 class BusyError(InputError):

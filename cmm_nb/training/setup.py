@@ -70,7 +70,7 @@ def memory_of(run: Run, source: Source, device: torch.device) -> Memory:
         return Memory(complete=card.init is None).plus(splits[0].keys, splits[1].keys, "pixels")
     return card.memory
 
-# %% ../../nbs/library/training/setup.ipynb #4639c140
+# %% ../../nbs/library/training/setup.ipynb #07ee247f
 def training_data(source: Source, recipe: Recipe, device: torch.device, init: Run | None = None) -> TrainingData:
     """The training and validation splits. Text and file names are checked before any picture is decoded."""
     splits = [split for split in recipe.splits(source) if split]
@@ -86,7 +86,8 @@ def training_data(source: Source, recipe: Recipe, device: torch.device, init: Ru
 
     inherited, any_order = memory_of(init, source, device) if init else Memory(), ""
     if len(prepared) == 1:
-        is_val, any_order = held_out(prepared[0].keys, inherited, origin), in_any_order(prepared[0])
+        is_val = held_out(prepared[0].keys, inherited, origin, recipe.hold_out_one_in)
+        any_order = in_any_order(prepared[0])
         prepared = [prepared[0].select(~is_val, "train"), prepared[0].select(is_val, "val")]
     training, validation = prepared
     whole = fingerprint(training, validation)
