@@ -6,13 +6,13 @@
 __all__ = ['FORMAT', 'STAMP', 'SAVE_SECONDS', 'Store', 'Prepared', 'lay_out', 'fill', 'existing_features', 'at_its_place',
            'store_path', 'prepare_images']
 
-# %% ../../nbs/library/data/store.ipynb #b0add95c
+# %% ../../nbs/library/data/store.ipynb #00997295
 import io
 import os
 import shutil
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
 from typing import Any

@@ -98,7 +98,7 @@ def literal_model(card: RunCard) -> nn.Module:
     model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))
     return model
 
-# %% ../../nbs/library/experiments/contenders.ipynb #d8d3a2df
+# %% ../../nbs/library/experiments/contenders.ipynb #0900af14
 def endless(batches: TrainingBatches) -> Iterator[Batch]:
     for start in count(0, batches.per_epoch):
         yield from batches.between(start, start + batches.per_epoch)
@@ -124,7 +124,7 @@ def trainer(
 
 
 def steps_of(step: TrainingStep, batches: Iterator[Batch]) -> Work:
-    steps = 1 if step.device.type == "cpu" else 50  # as often as the loop looks at its losses
+    steps = 1 if step.device.type == "cpu" else min(50, step.per_epoch)  # as often as the loop looks at its losses
 
     def work() -> int:
         torch.stack([step(next(batches), 0) for _ in range(steps)]).tolist()
