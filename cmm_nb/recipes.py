@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['CLEVR_PAPER', 'NLVR_PAPER', 'CLEVR_VARIANTS', 'HUMAN_ONLY', 'NLVR_VARIANTS', 'CLEVR_PIXELS', 'CLEVR_FAST',
-           'CLEVR_HUMANS', 'NLVR_BEST', 'SMALL', 'QUICK', 'DEMO', 'CUSTOM', 'PHOTOS', 'OURS', 'RECIPES', 'find_recipe',
-           'summarise']
+           'CLEVR_HUMANS', 'NLVR_BEST', 'SMALL', 'QUICK', 'DEMO', 'CUSTOM', 'CLEVR_BEST', 'PHOTOS', 'OURS', 'RECIPES',
+           'find_recipe', 'summarise']
 
-# %% ../nbs/library/recipes.ipynb #c332445c
+# %% ../nbs/library/recipes.ipynb #e49f85e2
 from dataclasses import replace
 
+from .best.clevr_recipe import ObjectRecipe
 from .best.nlvr_recipe import Mixing, NLVRRecipe
 from .data.images import PAPER_BACKBONE, ImageSpec
 from .data.text import TextSpec
@@ -122,11 +123,33 @@ CUSTOM = Recipe(
     schedule=replace(QUICK, epochs=30, batch_size=32, lr=2e-3, questions_per_image=2),
 )
 
+# %% ../nbs/library/recipes.ipynb #d81fd434
+CLEVR_BEST = ObjectRecipe(
+    "clevr-best",
+    "clevr",
+    ImageSpec((160, 240)),
+    model=ModelConfig(
+        in_channels=3,
+        n_steps=5,
+        channels=96,
+        embedding=48,
+        language_dim=128,
+        projection_dim=96,
+        hidden_dim=192,
+        gamma_offset=1.0,
+        kernel_size=1,
+        kaiming=False,
+        sum_pooling=True,
+        modulate_head=True,
+    ),
+    schedule=Schedule(3, 160, 5e-3, "muon", weight_decay=0.05, one_cycle=True, clip_norm=2.0),
+)
+
 # %% ../nbs/library/recipes.ipynb #0441dc5b
 PHOTOS = replace(CUSTOM.set(backbone="resnet18.a1_in1k", image_size=224, strided_stem=()), name="photos")
 
-# %% ../nbs/library/recipes.ipynb #49d8e801
-OURS = NLVR_BEST, CLEVR_PIXELS, CLEVR_FAST, CLEVR_HUMANS, DEMO, CUSTOM, PHOTOS
+# %% ../nbs/library/recipes.ipynb #f1212c32
+OURS = NLVR_BEST, CLEVR_BEST, CLEVR_PIXELS, CLEVR_FAST, CLEVR_HUMANS, DEMO, CUSTOM, PHOTOS
 RECIPES: dict[str, Recipe] = {recipe.name: recipe for recipe in (CLEVR_PAPER, NLVR_PAPER, *OURS)}
 for paper, variants in (CLEVR_PAPER, CLEVR_VARIANTS), (NLVR_PAPER, NLVR_VARIANTS):
     RECIPES |= {name: replace(paper.set(**settings), name=name) for name, settings in variants.items()}

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 Networks: TypeAlias = Network | str | Sequence[Network | str] | None
 
-# %% ../../nbs/library/scoring/predict.ipynb #c935c05d
+# %% ../../nbs/library/scoring/predict.ipynb #a7168a46
 @dataclass(frozen=True)
 class Answer:
     """One answer. From `ask`, it also holds what the model attended to, and shows that in Jupyter."""
@@ -52,12 +52,16 @@ class Answer:
 
     def figure(self) -> "Plot":
         """Table 4's figure."""
-        from cmm_nb.plots.attention import attention_plot
+        from cmm_nb.plots.attention import attention_plot, picks_plot
 
         if self.trace is None or self.picture is None:
             raise InputError("This answer has no attention to draw. It must come from `ask`, and from a CMM.")
         title = f"Answer: {self.text} ({self.probabilities[self.text]:.0%})"
         weights = self.trace.attention[0].T.cpu().numpy()
+        if picks := self.trace.picks:
+            present = picks.present[0].cpu().numpy()
+            centres, chances = picks.centres[0].cpu().numpy()[present], picks.chances[0].cpu().numpy()[:, present]
+            return picks_plot(title, self.picture, self.words, self.unknown_words, weights, centres, chances)
         votes = None if self.trace.votes is None else self.trace.votes[0].cpu().numpy()
         return attention_plot(title, self.picture, self.words, self.unknown_words, weights, votes)
 

@@ -74,7 +74,7 @@ def idle_settings(model: ModelConfig) -> dict[str, str]:
         idle["rnn"] = "this baseline reads no words"
     return idle
 
-# %% ../../nbs/library/training/recipe.ipynb #82be999c
+# %% ../../nbs/library/training/recipe.ipynb #442e3ebc
 RECIPE_CLASSES: dict[str, type["Recipe"]] = {}  # by name, as a run folder has it
 
 
@@ -126,6 +126,10 @@ class Recipe:
 
     def extra_words(self) -> Iterable[str]:
         """Words that training will meet beside those of the training split."""
+        return ()
+
+    def extra_answers(self) -> Iterable[str]:
+        """Answers that training will meet beside those of the training split."""
         return ()
 
     def network(self) -> "nn.Module":

@@ -94,7 +94,7 @@ def training_data(source: Source, recipe: Recipe, device: torch.device, init: Ru
         training = training.select(random_share(training.keys, recipe.train_share, recipe.schedule.seed))
     return TrainingData(training, validation, whole, inherited, any_order)
 
-# %% ../../nbs/library/training/setup.ipynb #84ca71ec
+# %% ../../nbs/library/training/setup.ipynb #5e044a63
 def weights_digest(run: Run) -> str:
     """A fingerprint of a run's best weights."""
     weights = read_tensors(run.weights_path(), run.recipe.model)[0]
@@ -109,7 +109,7 @@ def make_card(recipe: Recipe, data: TrainingData, init: Run | None = None, netwo
         raise InputError(f"The backbone's {shape[1]}×{shape[2]} features are too small for this strided_stem. {cure}.")
     vocabulary, answers = (init.card.vocabulary, init.card.answers) if init else (Vocabulary(recipe.text), ())
     vocabulary = vocabulary.grown(split.questions, recipe.extra_words())
-    answers += tuple(sorted(set(split.answers or ()) - set(answers)))
+    answers += tuple(sorted({*(split.answers or ()), *recipe.extra_answers()} - set(answers)))
     config = replace(recipe.model, n_words=len(vocabulary.words), n_answers=len(answers), in_channels=shape[0])
     return RunCard(
         FORMAT,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Objective', 'TrainingStep']
 
-# %% ../../nbs/library/training/step.ipynb #33cb3fbc
+# %% ../../nbs/library/training/step.ipynb #dd895dff
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -15,15 +15,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..data.batches import Batch
-from ..devices import has_bf16, seeded, true_float32
+from ..devices import cpu_has_bf16, has_bf16, seeded, true_float32
 from ..fast.sharing import logits_of
 from .optimisers import make_optimisers, rate_share
 from .processes import Processes
 from .recipe import Schedule
 
-# %% ../../nbs/library/training/step.ipynb #17768902
+# %% ../../nbs/library/training/step.ipynb #b3202f87
 class Objective(nn.Module):
     """A batch to its loss and its logits. A recipe with another loss brings a subclass."""
+
+    cpu_bf16 = False  # whether mixed precision pays on a CPU too, if that has it
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -39,7 +41,7 @@ class Objective(nn.Module):
         linears = [layer for layer in self.model.modules() if isinstance(layer, nn.Linear)]
         return [*embeddings, *linears[-1:]]
 
-# %% ../../nbs/library/training/step.ipynb #e2bc2491
+# %% ../../nbs/library/training/step.ipynb #3d5700b0
 class TrainingStep:
     """Trains `objective`, one batch at a time."""
 
@@ -49,6 +51,8 @@ class TrainingStep:
         self.objective, self.schedule, self.per_epoch, self.processes = objective, schedule, per_epoch, processes
         self.device = next(objective.parameters()).device
         self.bf16 = has_bf16(self.device)
+        if self.device.type == "cpu" and objective.cpu_bf16:
+            self.bf16 = cpu_has_bf16()
         self.forward: Callable[[Batch], tuple[Tensor, Tensor]] = objective
         if processes.count > 1:
             self.forward = nn.parallel.DistributedDataParallel(objective)
