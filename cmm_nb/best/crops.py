@@ -57,7 +57,7 @@ def rendered(count: int, size: Size, seed: int, device: torch.device) -> Labelle
         pixels[part] = render(scenes[part], size, device).permute(0, 3, 1, 2).cpu().numpy()
     return labelled(pixels, scenes)
 
-# %% ../../nbs/library/best/crops.ipynb #16851963
+# %% ../../nbs/library/best/crops.ipynb #30e0f85c
 def chances(pictures: Labelled) -> NDArray[np.float64]:
     """How likely each object (B, 10) is to be the middle of a crop."""
     present = pictures.centres[..., 0] < NOWHERE
@@ -67,8 +67,8 @@ def chances(pictures: Labelled) -> NDArray[np.float64]:
     overlaps = np.linalg.norm(to_other, axis=3) < radii[:, None] + 4
     is_in_front = to_other[..., 1] > 0
     hidden = (overlaps & is_in_front).any(axis=2)
-    weights: NDArray[np.float64] = present * np.where(small, 2.0, 1.0) * np.where(hidden, 3.0, 1.0)
-    return weights / float(weights.sum())
+    weights = present * np.where(small, 2.0, 1.0) * np.where(hidden, 3.0, 1.0)
+    return np.asarray(weights / weights.sum(), np.float64)
 
 # %% ../../nbs/library/best/crops.ipynb #f7f6d941
 @dataclass

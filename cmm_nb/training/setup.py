@@ -94,7 +94,7 @@ def training_data(source: Source, recipe: Recipe, device: torch.device, init: Ru
         training = training.select(random_share(training.keys, recipe.train_share, recipe.schedule.seed))
     return TrainingData(training, validation, whole, inherited, any_order)
 
-# %% ../../nbs/library/training/setup.ipynb #5e044a63
+# %% ../../nbs/library/training/setup.ipynb #308d938b
 def weights_digest(run: Run) -> str:
     """A fingerprint of a run's best weights."""
     weights = read_tensors(run.weights_path(), run.recipe.model)[0]
@@ -129,8 +129,11 @@ def first_model(card: RunCard, init: Run | None = None, network: Network | None 
     """The seeded network, with as much of it as `init` has taken from there."""
     model = make_network(card, network)
     if init:
-        state = model.state_dict()
-        for name, trained in init.model(network).state_dict().items():
+        state, earlier = model.state_dict(), init.model(network).state_dict()
+        if state.keys() != earlier.keys():
+            cure = f"Use --recipe {init.recipe.name}, with that run's settings"
+            raise InputError(f"{init.path} has another network than {card.recipe.name} makes. {cure}.")
+        for name, trained in earlier.items():
             corner = tuple(slice(size) for size in trained.shape)
             state[name][corner] = trained
     return model

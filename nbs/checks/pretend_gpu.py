@@ -14,6 +14,7 @@ from pytest import approx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cmm_nb.api import RECIPES, evaluate, generate, load, train
+from cmm_nb.best.clevr_recipe import TINY_RUN, ObjectRecipe
 from cmm_nb.errors import refused
 from cmm_nb.experiments.rows import SMOKE
 from cmm_nb.experiments.study import Study
@@ -56,6 +57,8 @@ def make_data(folder):
 def tiny(recipe, backbone):
     """Settings for an epoch of a few batches of one shape."""
     settings = SMOKE | {"batch_size": 4, "epochs": 8, "lr": 1e-3}
+    if isinstance(recipe, ObjectRecipe):
+        return settings | TINY_RUN
     if recipe.images.backbone:
         return settings | {"backbone": backbone, "image_size": 32}
     if recipe.settings().get("generated"):
@@ -92,7 +95,7 @@ def recipes(folder):
         name: check_recipe(name, data[recipe.reader], tiny(recipe, backbone), folder)
         for name, recipe in RECIPES.items()
     }
-    assert graphed["nlvr-paper"] and graphed["nlvr-best"] and graphed["clevr-paper"], graphed
+    assert all(graphed[name] for name in ("nlvr-paper", "nlvr-best", "clevr-paper", "clevr-best")), graphed
 
     for reader in "nlvr", "clevr":
         assert Study(reader, None, "smoke", device="cuda").run([f"{reader}-film"]) == []
