@@ -142,7 +142,7 @@ def cache(remove: tuple[str, ...], clear: bool, as_json: bool) -> None:
     total = f"{sum(entry.bytes for entry in entries) / 1e6:,.1f} MB in {cache_folder()}"
     show(as_json, {"folder": cache_folder(), "entries": list(map(vars, entries))}, "\n".join([*lines, total]))
 
-# %% ../nbs/library/cli.ipynb #b0de4a94
+# %% ../nbs/library/cli.ipynb #a6fd386b
 @main.command()
 @click.argument("source")
 @with_recipe
@@ -164,7 +164,8 @@ def train(settings: dict[str, Any], as_json: bool, **arguments: Any) -> None:
     if history.stopped_early:
         text += ", stopped early"
     if best is not None:
-        text += f", best validation accuracy {best:.1%} " + (f"at batch {batch:,}" if batch else "from the start")
+        kept = f"the weights from batch {batch:,}" if batch else "the starting weights"
+        text += f"; kept {kept}, with validation accuracy {best:.1%}"
     result = {"batches": history.batches, "loss": history.loss, "finished": history.finished, "val_accuracy": best}
     show(as_json, result | {"weights_from_batch": batch}, text)
 

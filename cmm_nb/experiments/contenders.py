@@ -7,11 +7,12 @@ __all__ = ['Work', 'LITERAL', 'OURS', 'COMPILED', 'GRAPH', 'TASKS', 'random_data
            'LiteralConfig', 'LiteralCMM', 'LiteralPanelCMM', 'LiteralStep', 'literal_model', 'endless', 'trainer',
            'steps_of', 'training', 'evaluating', 'literal_flops']
 
-# %% ../../nbs/library/experiments/contenders.ipynb #83597504
+# %% ../../nbs/library/experiments/contenders.ipynb #f134b7e8
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from time import perf_counter
 from uuid import uuid4
 
 import h5py
@@ -29,6 +30,7 @@ from ..model.config import ModelConfig
 from ..model.panels import PanelCMM
 from ..training.batches import TrainingBatches, examples_of
 from ..training.card import RunCard
+from ..training.graph import WARM_UP
 from ..training.inference import probabilities
 from ..training.networks import make_network
 from ..training.processes import Processes
@@ -98,7 +100,7 @@ def literal_model(card: RunCard) -> nn.Module:
     model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))
     return model
 
-# %% ../../nbs/library/experiments/contenders.ipynb #0900af14
+# %% ../../nbs/library/experiments/contenders.ipynb #587ce722
 def endless(batches: TrainingBatches) -> Iterator[Batch]:
     for start in count(0, batches.per_epoch):
         yield from batches.between(start, start + batches.per_epoch)
@@ -124,11 +126,17 @@ def trainer(
 
 
 def steps_of(step: TrainingStep, batches: Iterator[Batch]) -> Work:
-    steps = 1 if step.device.type == "cpu" else min(50, step.per_epoch)  # as often as the loop looks at its losses
+    """On a GPU, up to 50 steps pass between two looks at the loss, as in the loop."""
+    on_gpu = step.device.type == "cuda"
+    for _ in range(WARM_UP + 1 if on_gpu else 0):  # until a graph is recorded
+        step(next(batches), 0)
 
     def work() -> int:
-        torch.stack([step(next(batches), 0) for _ in range(steps)]).tolist()
-        return steps * step.schedule.batch_size
+        results, deadline = [step(next(batches), 0)], perf_counter() + 0.5
+        while on_gpu and len(results) < 50 and perf_counter() < deadline:
+            results.append(step(next(batches), 0))
+        torch.stack(results).tolist()
+        return len(results) * step.schedule.batch_size
 
     return work
 

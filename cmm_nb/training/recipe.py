@@ -75,7 +75,7 @@ def idle_settings(model: ModelConfig) -> dict[str, str]:
         idle["rnn"] = "this baseline reads no words"
     return idle
 
-# %% ../../nbs/library/training/recipe.ipynb #a2002ba4
+# %% ../../nbs/library/training/recipe.ipynb #2c46b185
 RECIPE_CLASSES: dict[str, type["Recipe"]] = {}  # by name, as a run folder has it
 
 
@@ -129,6 +129,10 @@ class Recipe:
 
     def extra_words(self) -> Iterable[str]:
         """Words that training will meet beside those of the training split."""
+        return ()
+
+    def extra_answers(self) -> Iterable[str]:
+        """Answers that training will meet beside those of the training split."""
         return ()
 
     def network(self) -> "nn.Module":

@@ -95,7 +95,7 @@ def training_data(source: Source, recipe: Recipe, device: torch.device, init: Ru
         training = training.select(random_share(training.keys, recipe.train_share, recipe.schedule.seed))
     return TrainingData(training, validation, whole, inherited, any_order)
 
-# %% ../../nbs/library/training/setup.ipynb #84ca71ec
+# %% ../../nbs/library/training/setup.ipynb #308d938b
 def weights_digest(run: Run) -> str:
     """A fingerprint of a run's best weights."""
     weights = read_tensors(run.weights_path(), run.recipe.model)[0]
@@ -110,7 +110,7 @@ def make_card(recipe: Recipe, data: TrainingData, init: Run | None = None, netwo
         raise InputError(f"The backbone's {shape[1]}×{shape[2]} features are too small for this strided_stem. {cure}.")
     vocabulary, answers = (init.card.vocabulary, init.card.answers) if init else (Vocabulary(recipe.text), ())
     vocabulary = vocabulary.grown(split.questions, recipe.extra_words())
-    answers += tuple(sorted(set(split.answers or ()) - set(answers)))
+    answers += tuple(sorted({*(split.answers or ()), *recipe.extra_answers()} - set(answers)))
     config = replace(recipe.model, n_words=len(vocabulary.words), n_answers=len(answers), in_channels=shape[0])
     return RunCard(
         FORMAT,
@@ -130,8 +130,11 @@ def first_model(card: RunCard, init: Run | None = None, network: Network | None 
     """The seeded network, with as much of it as `init` has taken from there."""
     model = make_network(card, network)
     if init:
-        state = model.state_dict()
-        for name, trained in init.model(network).state_dict().items():
+        state, earlier = model.state_dict(), init.model(network).state_dict()
+        if state.keys() != earlier.keys():
+            cure = f"Use --recipe {init.recipe.name}, with that run's settings"
+            raise InputError(f"{init.path} has another network than {card.recipe.name} makes. {cure}.")
+        for name, trained in earlier.items():
             corner = tuple(slice(size) for size in trained.shape)
             state[name][corner] = trained
     return model

@@ -1,4 +1,4 @@
-"""What pretend_gpu.ipynb runs on a pretend GPU: `recipes FOLDER`, or `cells NOTEBOOK`."""
+"""What pretend_gpu.ipynb runs on a pretend GPU: `every-recipe FOLDER`, `cells NOTEBOOK`, or a command of cmm."""
 
 import json
 import linecache
@@ -14,6 +14,8 @@ from pytest import approx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cmm_nb.api import RECIPES, evaluate, generate, load, train
+from cmm_nb.best.clevr_recipe import TINY_RUN, ObjectRecipe
+from cmm_nb.cli import main
 from cmm_nb.errors import refused
 from cmm_nb.experiments.rows import SMOKE
 from cmm_nb.experiments.study import Study
@@ -56,6 +58,8 @@ def make_data(folder):
 def tiny(recipe, backbone):
     """Settings for an epoch of a few batches of one shape."""
     settings = SMOKE | {"batch_size": 4, "epochs": 8, "lr": 1e-3}
+    if isinstance(recipe, ObjectRecipe):
+        return settings | TINY_RUN
     if recipe.images.backbone:
         return settings | {"backbone": backbone, "image_size": 32}
     if recipe.settings().get("generated"):
@@ -92,7 +96,7 @@ def recipes(folder):
         name: check_recipe(name, data[recipe.reader], tiny(recipe, backbone), folder)
         for name, recipe in RECIPES.items()
     }
-    assert graphed["nlvr-paper"] and graphed["nlvr-best"] and graphed["clevr-paper"], graphed
+    assert all(graphed[name] for name in ("nlvr-paper", "nlvr-best", "clevr-paper", "clevr-best")), graphed
 
     for reader in "nlvr", "clevr":
         assert Study(reader, None, "smoke", device="cuda").run([f"{reader}-film"]) == []
@@ -117,7 +121,9 @@ def cells(path):
         if re.match(r"# ?\| ?(slow|eval: false)", source):
             continue
         if "check_precision" in space and re.match(r"# ?\| ?cuda", source):  # the paper's sizes would take an hour
-            space |= {name: space["small"] for name in ("NLVR_PAPER", "CLEVR_PAPER")}
+            space |= dict.fromkeys(
+                ["NLVR_PAPER", "CLEVR_PAPER"], space["small"].set(batch_size=32, padded_length=7, seed=1)
+            )
         try:
             with kernel:
                 exec(compile_cell(source), space)
@@ -134,4 +140,7 @@ def compile_cell(source):
 
 if __name__ == "__main__":
     torch.backends.mkldnn.enabled = False  # its LSTM, which stands in for cuDNN's, cannot be replayed
-    {"recipes": recipes, "cells": cells}[sys.argv[1]](Path(sys.argv[2]))
+    if job := {"every-recipe": recipes, "cells": cells}.get(sys.argv[1]):
+        job(Path(sys.argv[2]))
+    else:
+        main()
