@@ -87,7 +87,7 @@ def excel_rows(path: Path, columns: Columns) -> Rows:
         for number, cells in islice(enumerate(book[title].values, start=1), start, None):
             yield f"row {number}", cells
 
-# %% ../../nbs/library/data/cells.ipynb #792c5a3e
+# %% ../../nbs/library/data/cells.ipynb #64cffc48
 FORMATS = dict.fromkeys([".json", ".jsonl", ".ndjson"], json_rows) | {".xlsx": excel_rows, ".parquet": parquet_rows}
 
 
@@ -103,6 +103,8 @@ def table_rows(table: "Path | DataFrame", columns: Columns) -> Rows:
     megabytes = table.stat().st_size / 1e6
     if megabytes > MAX_MEGABYTES and read is not parquet_rows:
         raise InputError(f"{table} has {megabytes:,.0f} MB. {limits}")
+    if read is delimited_rows and table.read_bytes().count(b"\n") > 2 * MAX_ROWS:
+        raise InputError(f"{table} has too many lines. {limits}")
     for number, row in enumerate(read(table, columns)):
         if number > MAX_ROWS:
             raise InputError(f"{table} has too many rows. {limits}")

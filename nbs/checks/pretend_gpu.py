@@ -5,6 +5,7 @@ import linecache
 import os
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -121,9 +122,8 @@ def cells(path):
         if re.match(r"# ?\| ?(slow|eval: false)", source):
             continue
         if "check_precision" in space and re.match(r"# ?\| ?cuda", source):  # the paper's sizes would take an hour
-            space |= dict.fromkeys(
-                ["NLVR_PAPER", "CLEVR_PAPER"], space["small"].set(batch_size=32, padded_length=7, seed=1)
-            )
+            space["NLVR_PAPER"] = space["CLEVR_PAPER"] = space["small"]
+            space["check_precision"] = partial(space["check_precision"], steps=6)
         try:
             with kernel:
                 exec(compile_cell(source), space)
