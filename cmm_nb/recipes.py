@@ -7,11 +7,12 @@ __all__ = ['CLEVR_PAPER', 'NLVR_PAPER', 'CLEVR_VARIANTS', 'HUMAN_ONLY', 'NLVR_VA
            'CLEVR_HUMANS', 'NLVR_BEST', 'SMALL', 'QUICK', 'DEMO', 'CUSTOM', 'CLEVR_BEST', 'PHOTOS', 'OURS', 'RECIPES',
            'find_recipe', 'summarise']
 
-# %% ../nbs/library/recipes.ipynb #e49f85e2
+# %% ../nbs/library/recipes.ipynb #7bca33d8
 from dataclasses import replace
 
 from .best.clevr_recipe import ObjectRecipe
 from .best.nlvr_recipe import Mixing, NLVRRecipe
+from .best.photos_recipe import PhotosRecipe
 from .data.images import PAPER_BACKBONE, ImageSpec
 from .data.text import TextSpec
 from .errors import unknown
@@ -145,8 +146,17 @@ CLEVR_BEST = ObjectRecipe(
     schedule=Schedule(3, 160, 5e-3, "muon", weight_decay=0.05, one_cycle=True, clip_norm=2.0),
 )
 
-# %% ../nbs/library/recipes.ipynb #0441dc5b
-PHOTOS = replace(CUSTOM.set(backbone="resnet18.a1_in1k", image_size=224, strided_stem=()), name="photos")
+# %% ../nbs/library/recipes.ipynb #94b1101f
+PHOTOS = PhotosRecipe(
+    "photos",
+    "table",
+    ImageSpec((112, 112), backbone="resnet18.a1_in1k"),
+    model=replace(CUSTOM.model, n_steps=2, strided_stem=(), stem_channels=(), kernel_size=1),
+    schedule=replace(QUICK, epochs=30, batch_size=64, lr=3e-3, questions_per_image=1, keep="last"),
+    word_dropout=0.3,
+    word_shuffle=2.0,
+    label_smoothing=0.1,
+)
 
 # %% ../nbs/library/recipes.ipynb #f1212c32
 OURS = NLVR_BEST, CLEVR_BEST, CLEVR_PIXELS, CLEVR_FAST, CLEVR_HUMANS, DEMO, CUSTOM, PHOTOS

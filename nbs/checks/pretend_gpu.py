@@ -1,10 +1,11 @@
-"""What pretend_gpu.ipynb runs on a pretend GPU: `recipes FOLDER`, or `cells NOTEBOOK`."""
+"""What pretend_gpu.ipynb runs on a pretend GPU: `every-recipe FOLDER`, `cells NOTEBOOK`, or a command of cmm."""
 
 import json
 import linecache
 import os
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from cmm_nb.api import RECIPES, evaluate, generate, load, train
 from cmm_nb.best.clevr_recipe import TINY_RUN, ObjectRecipe
+from cmm_nb.cli import main
 from cmm_nb.errors import refused
 from cmm_nb.experiments.rows import SMOKE
 from cmm_nb.experiments.study import Study
@@ -120,7 +122,8 @@ def cells(path):
         if re.match(r"# ?\| ?(slow|eval: false)", source):
             continue
         if "check_precision" in space and re.match(r"# ?\| ?cuda", source):  # the paper's sizes would take an hour
-            space |= {name: space["small"] for name in ("NLVR_PAPER", "CLEVR_PAPER")}
+            space["NLVR_PAPER"] = space["CLEVR_PAPER"] = space["small"]
+            space["check_precision"] = partial(space["check_precision"], steps=6)
         try:
             with kernel:
                 exec(compile_cell(source), space)
@@ -137,4 +140,7 @@ def compile_cell(source):
 
 if __name__ == "__main__":
     torch.backends.mkldnn.enabled = False  # its LSTM, which stands in for cuDNN's, cannot be replayed
-    {"recipes": recipes, "cells": cells}[sys.argv[1]](Path(sys.argv[2]))
+    if job := {"every-recipe": recipes, "cells": cells}.get(sys.argv[1]):
+        job(Path(sys.argv[2]))
+    else:
+        main()
