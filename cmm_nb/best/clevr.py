@@ -111,9 +111,11 @@ def reasoning_part(lessons: list[Lesson], card: RunCard, rng: np.random.Generato
         "operands": torch.from_numpy(operands),
     }
 
-# %% ../../nbs/library/best/clevr.ipynb #a2d74b0f
+# %% ../../nbs/library/best/clevr.ipynb #58445a05
 class ObjectBatches(TrainingBatches):
     def __init__(self, card: RunCard, data: Prepared, processes: Processes, device: torch.device) -> None:
+        if "explained" not in data.split.columns:
+            raise InputError("This recipe needs scenes and programs, so it cannot be run on random data.")
         assert isinstance(card.recipe, ObjectRecipe)
         self.recipe, self.teaching, self.data = card.recipe, card.recipe.teaching, data
         super().__init__(card, data, processes, device)
