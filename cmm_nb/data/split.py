@@ -25,7 +25,7 @@ class Row(NamedTuple):
     answer: str | None = None
     type: str | None = None
 
-# %% ../../nbs/library/data/split.ipynb #35a534ac
+# %% ../../nbs/library/data/split.ipynb #93dd2e13
 @dataclass(frozen=True)
 class Split:
     """Questions about pictures. Each list has one entry a question."""
@@ -46,10 +46,15 @@ class Split:
 
     @classmethod
     def from_rows(cls, name: str, origin: str, rows: Sequence[Row], **more: Any) -> "Split":
-        """Either every row has an answer or none has: a score on some of them would mislead."""
-        if not rows:
+        places, images, questions, answers, types = ([row[i] for row in rows] for i in range(len(Row._fields)))
+        return cls.from_columns(name, origin, places, images, questions, answers, types, **more)
+
+    @classmethod
+    def from_columns(cls, name: str, origin: str, *fields: list[Any], **more: Any) -> "Split":
+        """A list for each field of a `Row`. Either every row has an answer or none has: a score on some would mislead."""
+        places, images, questions, answers, types = fields
+        if not questions:
             raise InputError(f"{origin}: the {name} split has no questions.")
-        places, images, questions, answers, types = map(list, zip(*rows, strict=True))
         if None in answers and any(answers):
             raise InputError(f"{origin}, {places[answers.index(None)]}: the answer is missing.")
         kinds = [kind or "untyped" for kind in types] if any(types) else None

@@ -6,11 +6,13 @@
 __all__ = ['MAX_TOKENS', 'SPECIAL', 'PAD', 'UNKNOWN', 'START', 'END', 'FULL_STOP', 'UNSPACED', 'WORD', 'MATHEMATICS', 'TOKEN',
            'RULES', 'ON_THE_LINE', 'QUOTES', 'fold', 'tokenise', 'check_question', 'TextSpec', 'Vocabulary']
 
-# %% ../../nbs/library/data/text.ipynb #08f0057d
+# %% ../../nbs/library/data/text.ipynb #b72e7504
 import unicodedata
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -65,7 +67,7 @@ class TextSpec:
     padded_length: int = 0  # T, where padding is not masked
     correct_spelling: bool = False
 
-# %% ../../nbs/library/data/text.ipynb #81bfa557
+# %% ../../nbs/library/data/text.ipynb #8d889454
 @dataclass(frozen=True)
 class Vocabulary:
     """The words of the training split, and what it taught about misspellings."""
@@ -85,7 +87,8 @@ class Vocabulary:
         speller = self.speller
         if self.spec.correct_spelling and not speller.counts:
             speller = Speller.learn({tuple(tokenise(sentence)) for sentence in distinct})
-        seen = {word for sentence in distinct for word in tokenise(sentence)}
+        pieces = set(chain.from_iterable(map(str.split, distinct)))
+        seen = {word for piece in pieces for word in tokenise(piece)}
         new = {fixed for word in seen if word not in self.numbers for fixed in speller.correct(word)}
         words = (*self.words, *sorted({*new, *extra_words} - {*self.words}))
         return replace(self, words=words, speller=speller, rules=RULES)
@@ -102,9 +105,16 @@ class Vocabulary:
 
     def encode(self, sentences: Sequence[str]) -> NDArray[np.int32]:
         """Token numbers (n, T), padded to the longest sentence, or to `padded_length` if that is more."""
-        number = self.numbers.get
-        rows = {text: [number(word, UNKNOWN) for word in self.frame(self.read(text))] for text in set(sentences)}
-        tokens = np.zeros((len(sentences), max([1, self.spec.padded_length, *map(len, rows.values())])), np.int32)
-        for row, text in zip(tokens, sentences, strict=True):
-            row[: len(rows[text])] = rows[text]
-        return tokens
+
+        def packed(words: Sequence[str]) -> bytes:
+            return array("i", [self.numbers.get(word, UNKNOWN) for word in words]).tobytes()
+
+        @cache
+        def packed_piece(piece: str) -> bytes:
+            return packed(self.read(piece))
+
+        *first, last = self.frame([])
+        start, end = packed(first), packed([last])
+        rows = [start + b"".join(map(packed_piece, text.split())) + end for text in sentences]
+        length = max(self.spec.padded_length, max(map(len, rows), default=4) // 4)
+        return np.array(rows, f"S{4 * length}").view(np.int32).reshape(len(rows), length)  # NumPy pads with zeros
