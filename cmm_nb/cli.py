@@ -239,7 +239,7 @@ def compare(runs: tuple[str, ...], data: str, figure: str | None, as_json: bool,
     in_percent = dict.fromkeys(["accuracy", "sd", "difference", "low", "high"], "{:.1f}".format)
     show(as_json, {"lines": lines}, frame.to_string(na_rep="", formatters=in_percent))
 
-# %% ../nbs/library/cli.ipynb #34e595ac
+# %% ../nbs/library/cli.ipynb #154266f9
 @main.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN")
 @click.argument("image")
@@ -256,12 +256,10 @@ def ask(runs: tuple[str, ...], image: str, question: str, figure: str | None, as
         raise InputError(f"{figure} is the image itself. Draw the figure into another file.")
     check_figure(figure)
     answer = load(*runs, **arguments).ask(image, question)
-    if answer.unknown_words:
-        notice(f"The model does not know these words: {', '.join(answer.unknown_words)}")
     if figure:
         answer.figure().save(figure)
     result = {"answer": answer.text, "probabilities": answer.probabilities, "unknown_words": answer.unknown_words}
-    show(as_json, result, f"{answer.text} ({answer.probabilities[answer.text]:.1%})")
+    show(as_json, result, f"{answer.text} ({answer.probabilities[answer.text]:.1%}){answer.caveat}")
 
 # %% ../nbs/library/cli.ipynb #f07d5e51
 with_recipes = click.option("--recipe", "recipes", multiple=True, default=["nlvr-paper", "clevr-paper"])

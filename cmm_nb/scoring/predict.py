@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 Networks: TypeAlias = Network | str | Sequence[Network | str] | None
 
-# %% ../../nbs/library/scoring/predict.ipynb #a7168a46
+# %% ../../nbs/library/scoring/predict.ipynb #83ad3810
 @dataclass(frozen=True)
 class Answer:
     """One answer. From `ask`, it also holds what the model attended to, and shows that in Jupyter."""
@@ -66,7 +66,12 @@ class Answer:
         return attention_plot(title, self.picture, self.words, self.unknown_words, weights, votes)
 
     def __str__(self) -> str:
-        return self.text
+        return self.text + self.caveat
+
+    @property
+    def caveat(self) -> str:
+        """What to say after the answer, if anything."""
+        return f" [the model does not know: {', '.join(self.unknown_words)}]" if self.unknown_words else ""
 
     def _repr_png_(self) -> bytes | None:
         return self.figure().render() if self.trace else None

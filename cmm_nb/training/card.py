@@ -20,7 +20,7 @@ from .recipe import Recipe
 
 FORMAT = 2
 
-# %% ../../nbs/library/training/card.ipynb #5821328d
+# %% ../../nbs/library/training/card.ipynb #e80e0bd0
 @dataclass(frozen=True)
 class DataCard:
     """What a run was trained on, without the data."""
@@ -31,6 +31,7 @@ class DataCard:
     generator: dict[str, object] | None = None
     picture_shape: tuple[int, ...] = ()
     any_order: str = ""  # a fingerprint of the questions that were shared out, if some were held out
+    other_files: list[int] | None = None  # checksums of those that the recipe names; None if not recorded
     train_text: str = ""  # format 1 only: a fingerprint of the training split's text
     location: str = ""  # format 1 only: one of the source's path
 

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['RECIPE_CLASSES', 'Schedule', 'Options', 'idle_settings', 'Recipe', 'identity', 'differences']
 
-# %% ../../nbs/library/training/recipe.ipynb #fa68c20d
+# %% ../../nbs/library/training/recipe.ipynb #9fb207c4
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
@@ -75,7 +76,7 @@ def idle_settings(model: ModelConfig) -> dict[str, str]:
         idle["rnn"] = "this baseline reads no words"
     return idle
 
-# %% ../../nbs/library/training/recipe.ipynb #2c46b185
+# %% ../../nbs/library/training/recipe.ipynb #5c55d1cb
 RECIPE_CLASSES: dict[str, type["Recipe"]] = {}  # by name, as a run folder has it
 
 
@@ -133,6 +134,10 @@ class Recipe:
 
     def extra_answers(self) -> Iterable[str]:
         """Answers that training will meet beside those of the training split."""
+        return ()
+
+    def other_files(self, training: Split) -> Iterable[Path]:
+        """Files that training reads beside the split's own. A run will not resume if they have changed."""
         return ()
 
     def network(self) -> "nn.Module":

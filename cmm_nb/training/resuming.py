@@ -60,12 +60,13 @@ def check_recipe(run: Run, recipe: Recipe) -> None:
             cure = f"Train a new run, from the start or with --init {run.path}"
             raise InputError(f"{run.path} cannot go from epochs={old.epochs} to {new.epochs}: {cause}. {cure}.")
 
-# %% ../../nbs/library/training/resuming.ipynb #df5aeaca
+# %% ../../nbs/library/training/resuming.ipynb #98d29a3c
 def carried_on(run: Run, new: RunCard) -> RunCard:
     """The card with which `run` goes on, given the one that a new run would get."""
     old = run.card
     same = {
         "other data": new.data.fingerprint == old.data.fingerprint,
+        "other files beside its data": old.data.other_files in (None, new.data.other_files),
         "other backbone weights": new.backbone == old.backbone,
         "another --init": new.init == old.init,
     }

@@ -95,7 +95,7 @@ def training_data(source: Source, recipe: Recipe, device: torch.device, init: Ru
         training = training.select(random_share(training.keys, recipe.train_share, recipe.schedule.seed))
     return TrainingData(training, validation, whole, inherited, any_order)
 
-# %% ../../nbs/library/training/setup.ipynb #308d938b
+# %% ../../nbs/library/training/setup.ipynb #d23cd70f
 def weights_digest(run: Run) -> str:
     """A fingerprint of a run's best weights."""
     weights = read_tensors(run.weights_path(), run.recipe.model)[0]
@@ -112,12 +112,14 @@ def make_card(recipe: Recipe, data: TrainingData, init: Run | None = None, netwo
     vocabulary = vocabulary.grown(split.questions, recipe.extra_words())
     answers += tuple(sorted({*(split.answers or ()), *recipe.extra_answers()} - set(answers)))
     config = replace(recipe.model, n_words=len(vocabulary.words), n_answers=len(answers), in_channels=shape[0])
+    sizes = len(split), len(data.validation.split)
+    other_files = [zlib.crc32(path.read_bytes()) for path in recipe.other_files(split)]
     return RunCard(
         FORMAT,
         replace(recipe, model=config),
         vocabulary,
         answers,
-        DataCard(data.fingerprint, len(split), len(data.validation.split), split.generator, shape, data.any_order),
+        DataCard(data.fingerprint, *sizes, split.generator, shape, data.any_order, other_files),
         data.inherited.plus(data.training.keys, data.validation.keys, data.training.known_by),
         type(recipe).__name__,
         network.__name__ if network else None,
