@@ -4,13 +4,15 @@
 
 # %% auto #0
 __all__ = ['CLEVR_PAPER', 'NLVR_PAPER', 'CLEVR_VARIANTS', 'HUMAN_ONLY', 'NLVR_VARIANTS', 'CLEVR_PIXELS', 'CLEVR_FAST',
-           'CLEVR_HUMANS', 'NLVR_BEST', 'SMALL', 'QUICK', 'DEMO', 'CUSTOM', 'CLEVR_BEST', 'PHOTOS', 'OURS', 'RECIPES',
-           'find_recipe', 'summarise']
+           'CLEVR_HUMANS', 'NLVR_GRID', 'SMALL', 'QUICK', 'DEMO', 'CUSTOM', 'CLEVR_BEST', 'NLVR_BEST', 'PHOTOS', 'OURS',
+           'RECIPES', 'find_recipe', 'summarise']
 
-# %% ../nbs/library/recipes.ipynb #7bca33d8
+# %% ../nbs/library/recipes.ipynb #8f5f4b01
 from dataclasses import replace
 
+from .best.box_recipe import BoxRecipe
 from .best.clevr_recipe import ObjectRecipe
+from .best.design import Design
 from .best.nlvr_recipe import Mixing, NLVRRecipe
 from .best.photos_recipe import PhotosRecipe
 from .data.images import PAPER_BACKBONE, ImageSpec
@@ -56,7 +58,7 @@ NLVR_VARIANTS: dict[str, dict[str, object]] = {
     **{f"nlvr-{name}": {"baseline": name, **HUMAN_ONLY} for name in ("text", "image", "cnn-rnn")},
 }
 
-# %% ../nbs/library/recipes.ipynb #8ed57092
+# %% ../nbs/library/recipes.ipynb #976dfd83
 CLEVR_PIXELS = Recipe(
     "clevr-pixels",
     "clevr",
@@ -71,8 +73,8 @@ CLEVR_FAST = replace(
 CLEVR_HUMANS = replace(
     CLEVR_PAPER.set(train_split="humans-train", val_split="humans-val", epochs=20, sgd_share=0), name="clevr-humans"
 )
-NLVR_BEST = NLVRRecipe(
-    "nlvr-best",
+NLVR_GRID = NLVRRecipe(
+    "nlvr-grid",
     "nlvr",
     ImageSpec((100, 400)),
     TextSpec("full-stop", correct_spelling=True),
@@ -146,6 +148,19 @@ CLEVR_BEST = ObjectRecipe(
     schedule=Schedule(3, 160, 5e-3, "muon", weight_decay=0.05, one_cycle=True, clip_norm=2.0),
 )
 
+# %% ../nbs/library/recipes.ipynb #3a96c041
+NLVR_BEST = BoxRecipe(
+    "nlvr-best",
+    "nlvr",
+    NLVR_GRID.images,
+    NLVR_GRID.text,
+    replace(NLVR_GRID.model, n_steps=4, channels=96, projection_dim=48, strided_stem=(), stem_channels=()),
+    Schedule(14, 16, 3e-3, "muon", weight_decay=0.05, one_cycle=True, clip_norm=2.0, keep="last"),
+    mixing=NLVR_GRID.mixing,
+    train_orders=1,
+    design=Design(summary_to_film=False),
+)
+
 # %% ../nbs/library/recipes.ipynb #94b1101f
 PHOTOS = PhotosRecipe(
     "photos",
@@ -158,8 +173,8 @@ PHOTOS = PhotosRecipe(
     label_smoothing=0.1,
 )
 
-# %% ../nbs/library/recipes.ipynb #f1212c32
-OURS = NLVR_BEST, CLEVR_BEST, CLEVR_PIXELS, CLEVR_FAST, CLEVR_HUMANS, DEMO, CUSTOM, PHOTOS
+# %% ../nbs/library/recipes.ipynb #bf355e73
+OURS = NLVR_BEST, NLVR_GRID, CLEVR_BEST, CLEVR_PIXELS, CLEVR_FAST, CLEVR_HUMANS, DEMO, CUSTOM, PHOTOS
 RECIPES: dict[str, Recipe] = {recipe.name: recipe for recipe in (CLEVR_PAPER, NLVR_PAPER, *OURS)}
 for paper, variants in (CLEVR_PAPER, CLEVR_VARIANTS), (NLVR_PAPER, NLVR_VARIANTS):
     RECIPES |= {name: replace(paper.set(**settings), name=name) for name, settings in variants.items()}

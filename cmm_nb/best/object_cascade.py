@@ -4,25 +4,26 @@
 
 # %% auto #0
 __all__ = ['film_objects', 'ObjectBlock', 'normalised', 'Summary', 'ModulatedLayer', 'Pooling', 'ObjectHead', 'SteeredAttention',
-           'Thought', 'ObjectCMM']
+           'Thought', 'TableCMM', 'ObjectCMM']
 
-# %% ../../nbs/library/best/object_cascade.ipynb #3ed47c33
+# %% ../../nbs/library/best/object_cascade.ipynb #4f28d6aa
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .clevr_recipe import Design
+from .design import Design
 from .detector import Detector
-from .objects import CENTRE, N_FEATURES, PRESENT
+from .objects import N_FEATURES
 from ..model.cascade import CMM
 from ..model.config import ModelConfig
 from ..model.film import FiLMGenerator
-from ..model.language import PAD, pick
+from ..model.language import PAD
+from ..model.parts import Part
 from ..model.trace import Picks
 
-# %% ../../nbs/library/best/object_cascade.ipynb #4feb0bdc
+# %% ../../nbs/library/best/object_cascade.ipynb #35916551
 def film_objects(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
     """Equation 1, for `x` (B, N, C)."""
     return torch.addcmul(beta[:, None], gamma[:, None], x)
@@ -31,11 +32,11 @@ def film_objects(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
 class ObjectBlock(nn.Module):
     """V (B, N, C), modulated by γ and β (B, C), to the next V."""
 
-    def __init__(self, channels: int, leak: float) -> None:
+    def __init__(self, channels: int, n_features: int, leak: float) -> None:
         super().__init__()
         self.leak = leak
         self.first = nn.Linear(channels, channels, bias=False)
-        self.again = nn.Linear(N_FEATURES, channels, bias=False)
+        self.again = nn.Linear(n_features, channels, bias=False)
         self.second = nn.Linear(channels, channels, bias=False)
 
     def forward(self, v: Tensor, features: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
@@ -70,7 +71,7 @@ class ModulatedLayer(nn.Module):
             x = film_objects(x, *self.film(q))
         return x.relu()
 
-# %% ../../nbs/library/best/object_cascade.ipynb #6dbb19f7
+# %% ../../nbs/library/best/object_cascade.ipynb #4ce5032f
 class Pooling(nn.Module):
     """g_p: V (B, N, C) to u (B, summary_dim)."""
 
@@ -88,11 +89,11 @@ class Pooling(nn.Module):
 
 
 class ObjectHead(nn.Module):
-    """u (B, summary_dim) and q (B, D) to logits (B, answers)."""
+    """u (B, inputs) and q (B, D) to logits (B, answers)."""
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, inputs: int | None = None) -> None:
         super().__init__()
-        self.hidden = ModulatedLayer(config.summary_dim, config.hidden_dim, config)
+        self.hidden = ModulatedLayer(inputs or config.summary_dim, config.hidden_dim, config)
         self.out = nn.Linear(config.hidden_dim, config.n_answers)
 
     def forward(self, u: Tensor, q: Tensor) -> Tensor:
@@ -119,57 +120,57 @@ class SteeredAttention(nn.Module):
         alpha = scores.masked_fill(padding, -torch.inf).softmax(dim=1)
         return normalised((alpha[:, None] @ h)[:, 0]), alpha
 
-# %% ../../nbs/library/best/object_cascade.ipynb #e3355874
+# %% ../../nbs/library/best/object_cascade.ipynb #fcdd8cb3
 class Thought(NamedTuple):
     logits: Tensor  # (B, answers)
     steps: list[Tensor]  # V after each block, (B, N, C)
-    pooled: Tensor  # what g_p gave, (B, summary_dim)
+    pooled: Tensor  # what g_p gave
 
 
-class ObjectCMM(CMM):
+class TableCMM(CMM):
     """`look` finds the objects, and `reason` answers from their table."""
 
-    def __init__(self, config: ModelConfig, design: Design) -> None:
+    kinds_of_block = 1  # that take turns
+
+    def __init__(self, config: ModelConfig, design: Design, n_features: int, **parts: Part) -> None:
+        super().__init__(config, **parts)
+        self.design, self.n_features = design, n_features
         c, d = config.channels, config.language_dim
-        super().__init__(
-            config,
-            stem=lambda _: Detector(design.detector_channels),
-            block=lambda _: ObjectBlock(c, design.leak),
-            g_p=Pooling,
-            head=ObjectHead,
-        )
-        self.design = design
         if design.shared_steps:
-            self.blocks = self.blocks[:1]
+            self.blocks = self.blocks[: self.kinds_of_block]
         condition = d + c if design.summary_to_film else d
         readings = config.n_steps + 1 if config.modulate_head else config.n_steps
         self.films = nn.ModuleList(FiLMGenerator(condition, c, config.gamma_offset) for _ in self.blocks)
         self.attentions = nn.ModuleList(SteeredAttention(d, design) for _ in range(readings))
-        self.embed = nn.Linear(N_FEATURES, c)
+        self.embed = nn.Linear(n_features, c)
         self.g_m = Summary(c, c).requires_grad_(config.mutual or design.summary_to_film)
         self.scale = nn.Linear(c, d) if config.mutual else None
         self.readout = nn.Linear(c, 1) if design.step_hints else None
 
     def read(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The words' states h (B, T, D), and the first q (B, D)."""
-        lengths = (tokens != PAD).sum(dim=1, keepdim=True)
         with torch.autocast(tokens.device.type, enabled=False):
-            h = self.encoder.states(tokens, lengths)
+            h, last = self.encoder(tokens)
         half = h.shape[2] // 2
-        return h, torch.cat([pick(h, lengths - 1)[:, 0, :half], h[:, 0, half:]], dim=1)
+        return h, torch.cat([last[:, :half], h[:, 0, half:]], dim=1)
+
+    def columns(self, objects: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A table's features (B, N, n_features), `present` (B, N, 1) and centres (B, N, 2)."""
+        features, present, centres = objects.split([self.n_features, 1, 2], dim=2)
+        return features.contiguous(), present, centres
 
     def think(self, objects: Tensor, tokens: Tensor) -> Thought:
         h, q = self.read(tokens)
-        v = self.embed(objects[..., :N_FEATURES])  # (B, N, C)
-        h, objects = h.to(v.dtype), objects.to(v.dtype)  # in mixed precision, once for all steps
-        features, present = objects[..., :N_FEATURES].contiguous(), objects[..., PRESENT, None]
+        features, present, _ = self.columns(objects)
+        v = self.embed(features)  # (B, N, C)
+        h, features, present = h.to(v.dtype), features.to(v.dtype), present.to(v.dtype)  # once for all steps
         steps = []
         for i, attention in enumerate(self.attentions):
             summary = self.g_m(v, present)  # equation 4
             s = self.scale(summary) if self.scale else torch.ones_like(q)
             q, _ = attention(h, s, q, tokens == PAD)  # equations 5 to 7
             if i < self.config.n_steps:  # a further reading is for the head
-                own = 0 if self.design.shared_steps else i
+                own = i % len(self.blocks)
                 condition = torch.cat([q, summary], dim=1) if self.design.summary_to_film else q
                 gamma, beta = self.films[own](condition)  # equation 2
                 v = self.blocks[own](v, features, gamma, beta)  # equation 1
@@ -188,4 +189,18 @@ class ObjectCMM(CMM):
         if self.readout is None:
             return None
         chances = self.readout(torch.stack(steps, dim=1))[..., 0].sigmoid()
-        return Picks(objects[..., CENTRE], objects[..., PRESENT] > 0, chances)
+        _, present, centres = self.columns(objects)
+        return Picks(centres, present[..., 0] > 0, chances)
+
+# %% ../../nbs/library/best/object_cascade.ipynb #dc7c83af
+class ObjectCMM(TableCMM):
+    def __init__(self, config: ModelConfig, design: Design) -> None:
+        super().__init__(
+            config,
+            design,
+            N_FEATURES,
+            stem=lambda _: Detector(design.detector_channels),
+            block=lambda _: ObjectBlock(config.channels, N_FEATURES, design.leak),
+            g_p=Pooling,
+            head=ObjectHead,
+        )

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['ROWS', 'PAPER', 'LAPTOP', 'QUICK', 'SMOKE', 'SCALES', 'Row', 'base_recipe']
 
-# %% ../../nbs/library/experiments/rows.ipynb #76861939
+# %% ../../nbs/library/experiments/rows.ipynb #7883acd5
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..errors import InputError, unknown
-from ..recipes import CLEVR_FAST, CLEVR_PAPER, CLEVR_VARIANTS, DEMO, NLVR_BEST, NLVR_PAPER, NLVR_VARIANTS
+from ..recipes import CLEVR_FAST, CLEVR_PAPER, CLEVR_VARIANTS, DEMO, NLVR_GRID, NLVR_PAPER, NLVR_VARIANTS
 from ..training.networks import Network
 from ..training.recipe import Recipe
 
@@ -29,9 +29,9 @@ ROWS = {
 }
 ROWS["clevr"]["clevr-ensemble"] = Row(({}, {"n_steps": 5}, {"n_steps": 6}))
 
-# %% ../../nbs/library/experiments/rows.ipynb #592b464d
+# %% ../../nbs/library/experiments/rows.ipynb #4f304c74
 PAPER = {"clevr": CLEVR_PAPER, "nlvr": NLVR_PAPER}
-LAPTOP = {"nlvr": NLVR_BEST.set(epochs=3, rnn="lstm")}
+LAPTOP = {"nlvr": NLVR_GRID.set(epochs=3, rnn="lstm")}
 QUICK = {
     "clevr": CLEVR_PAPER.set(epochs=2, batch_size=256, lr=1e-3, one_cycle=True, sgd_share=0),
     "nlvr": NLVR_PAPER.set(epochs=10),
