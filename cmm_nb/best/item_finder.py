@@ -66,7 +66,7 @@ def count_votes(votes: Tensor) -> Tensor:
     lowest = rows[..., -1].topk(SLOTS, dim=1).indices  # y grows downwards, and is 0 in an empty row
     return pick(rows, lowest)
 
-# %% ../../nbs/library/best/item_finder.ipynb #486712a8
+# %% ../../nbs/library/best/item_finder.ipynb #f453da8e
 class ItemFinder(nn.Module):
     """Pictures (B, 3, 100, 400) to the cascade's table."""
 
@@ -90,7 +90,8 @@ class ItemFinder(nn.Module):
 
     def items(self, images: Tensor) -> Tensor:
         """(B, 3, SLOTS, N_TRAITS + 2)."""
-        return count_votes(self.votes(images)).unflatten(0, (-1, 3))
+        items: Tensor = count_votes(self.votes(images)).unflatten(0, (-1, 3))
+        return items
 
     def forward(self, images: Tensor) -> Tensor:
         return as_table(self.items(images))

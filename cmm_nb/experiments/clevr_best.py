@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SHORT', 'ABLATIONS', 'given_true_scenes', 'measure']
 
-# %% ../../nbs/library/experiments/clevr_best.ipynb #64c840f5
+# %% ../../nbs/library/experiments/clevr_best.ipynb #e7ce68f4
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import torch
 
 from ..best.annotations import without_pictures
+from ..best.clevr import real_pictures
 from ..best.object_cascade import ObjectCMM
 from ..best.objects import table_of
 from ..data.sources import open_source
@@ -22,6 +23,7 @@ from ..devices import choose_device
 from ..errors import InputError, unknown
 from .ledger import Ledger, experiment_key
 from .records import make_record, provenance
+from .seeing import seeing_scores
 from ..files import StrPath
 from ..recipes import CLEVR_BEST
 from ..scoring.evaluate import evaluate
@@ -71,7 +73,7 @@ def given_true_scenes(run: Run, folder: StrPath) -> dict[str, Any]:
         right += sum(card.answers[i] == question.answer for i, question in zip(said, part, strict=True))
     return {"count": len(questions), "accuracy": right / len(questions)}
 
-# %% ../../nbs/library/experiments/clevr_best.ipynb #87afb004
+# %% ../../nbs/library/experiments/clevr_best.ipynb #fb1b5ad7
 def measure(
     data: StrPath,
     without: str | None = None,
@@ -93,12 +95,15 @@ def measure(
     scored.find("val")  # refuses before training, if there is nothing to score
 
     ledger = Ledger(Path(root) / "data/results", Path(root) / "runs/clevr-best")
-    fingerprint, ours = training_data(source, recipe, device).fingerprint, recipe.settings()
+    prepared = training_data(source, recipe, device)
+    fingerprint, ours = prepared.fingerprint, recipe.settings()
     if path := ledger.recorded().get((row, experiment_key([ours], fingerprint, None))):
         return path
     run = train_run(source, recipe, ledger.folder(recipe, fingerprint, None), device, Options())
     changes = {key: ours[key] for key in differences(standard.settings(), ours) if key != "seed"}
     record = make_record(row, scale, provenance(source.read("train")), [run], [evaluate(run, scored, "val")], changes)
-    if true_scenes:
-        record = replace(record, scores=record.scores | {"true scenes": given_true_scenes(run, true_scenes)})
-    return ledger.write(record)
+    more = {"true scenes": given_true_scenes(run, true_scenes)} if true_scenes else {}
+    model = run.model()
+    assert isinstance(model, ObjectCMM)
+    more["held-out objects"] = seeing_scores(model.look, real_pictures(prepared.validation).pictures)
+    return ledger.write(replace(record, scores=record.scores | more))

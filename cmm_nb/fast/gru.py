@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Recurrence', 'FastEncoder', 'FullPrecision', 'FullPrecisionGRU', 'FullPrecisionLSTM']
 
-# %% ../../nbs/library/fast/04_gru.ipynb #3a9371ea
+# %% ../../nbs/library/fast/04_gru.ipynb #f74d7adc
 from typing import Any
 
 import torch
@@ -13,14 +13,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils._pytree import tree_map_only
 
+from .products import fast_products
 from .tiles import wants_cpu_routines
 from ..model.language import Encoder, pick
 
-# %% ../../nbs/library/fast/04_gru.ipynb #8ab33bc6
+# %% ../../nbs/library/fast/04_gru.ipynb #f6cd28d2
 class Recurrence(torch.autograd.Function):
     """Both directions of a GRU. `rows` (2, T, B) picks each token's input gates from `table` (rows, 3H)."""
 
     @staticmethod
+    @fast_products()
     def forward(ctx: Any, table: Tensor, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         (_, steps, batch), size = rows.shape, weight.shape[2]
         h, saved = table.new_zeros(2, steps + 1, batch, size), []
@@ -36,6 +38,7 @@ class Recurrence(torch.autograd.Function):
         return h[:, 1:]
 
     @staticmethod
+    @fast_products()
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         table, rows, weight, h, *saved = ctx.saved_tensors
         d_table, d_weight, d_bias, d_h = map(torch.zeros_like, (table, weight, weight[..., 0], h[:, 0]))

@@ -82,7 +82,7 @@ def attention_plot(
     plot.suptitle(with_warning(title, unknown), parse_math=False)
     return plot
 
-# %% ../../nbs/library/plots/attention.ipynb #59f81e1a
+# %% ../../nbs/library/plots/attention.ipynb #e7221266
 def mark_objects(ax: Axes, picture: Image.Image, centres: Floats, title: str, **style: Any) -> None:
     """`centres` (objects, 2) are shares of the picture's width and height."""
     ax.imshow(picture)
@@ -104,7 +104,8 @@ def picks_plot(
     picture, blocks, readings = picture.copy(), len(chances), weights.shape[1]
     picture.thumbnail((640, 640))
     rows = blocks // 2 + 1
-    plot = Plot(7.2 + 0.7 * readings, max(2.2 * rows, 0.24 * len(words)) + 0.6)
+    tall = min(1, 1.5 * picture.height / picture.width)  # beside CLEVR's pictures
+    plot = Plot(7.2 + 0.7 * readings, max(2.2 * tall * rows, 0.24 * len(words)) + 0.6)
     grid = plot.add_gridspec(rows, 3, width_ratios=[0.7 * readings, 3, 3])
 
     table = plot.add_subplot(grid[:, 0])
@@ -117,7 +118,7 @@ def picks_plot(
     for block, chance in enumerate(chances, start=1):
         ax, picked = plot.add_subplot(grid[block // 2, 1 + block % 2]), centres[chance > 0.5]
         heading = f"Block {block} picks out {len(picked) or 'nothing'}"
-        mark_objects(ax, picture, picked, heading, s=700, facecolors="none", edgecolors=WORDS, linewidths=2.5)
+        mark_objects(ax, picture, picked, heading, s=700 * tall, facecolors="none", edgecolors=WORDS, linewidths=2.5)
         if not len(picked):
             ax.images[0].set_alpha(0.35)
     plot.suptitle(with_warning(title, unknown), parse_math=False)

@@ -15,6 +15,7 @@ from pytest import approx
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from cmm_nb.api import RECIPES, evaluate, generate, load, train
+from cmm_nb.best.box_recipe import BoxRecipe
 from cmm_nb.best.clevr_recipe import TINY_RUN, ObjectRecipe
 from cmm_nb.cli import main
 from cmm_nb.errors import refused
@@ -61,6 +62,8 @@ def tiny(recipe, backbone):
     settings = SMOKE | {"batch_size": 4, "epochs": 8, "lr": 1e-3}
     if isinstance(recipe, ObjectRecipe):
         return settings | TINY_RUN
+    if isinstance(recipe, BoxRecipe):
+        return settings | {"generated": 16, "detector_channels": (4, 4, 4), "drawn": 2}
     if recipe.images.backbone:
         return settings | {"backbone": backbone, "image_size": 32}
     if recipe.settings().get("generated"):
@@ -97,7 +100,7 @@ def recipes(folder):
         name: check_recipe(name, data[recipe.reader], tiny(recipe, backbone), folder)
         for name, recipe in RECIPES.items()
     }
-    assert all(graphed[name] for name in ("nlvr-paper", "nlvr-best", "clevr-paper", "clevr-best")), graphed
+    assert all(graphed[name] for name in ("nlvr-paper", "nlvr-grid", "nlvr-best", "clevr-paper", "clevr-best")), graphed
 
     for reader in "nlvr", "clevr":
         assert Study(reader, None, "smoke", device="cuda").run([f"{reader}-film"]) == []
