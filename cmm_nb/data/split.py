@@ -25,7 +25,7 @@ class Row(NamedTuple):
     answer: str | None = None
     type: str | None = None
 
-# %% ../../nbs/library/data/split.ipynb #93dd2e13
+# %% ../../nbs/library/data/split.ipynb #0fac76f2
 @dataclass(frozen=True)
 class Split:
     """Questions about pictures. Each list has one entry a question."""
@@ -51,7 +51,7 @@ class Split:
 
     @classmethod
     def from_columns(cls, name: str, origin: str, *fields: list[Any], **more: Any) -> "Split":
-        """A list for each field of a `Row`. Either every row has an answer or none has: a score on some would mislead."""
+        """A list for each field of a `Row`. All rows have an answer or none has: a score on some would mislead."""
         places, images, questions, answers, types = fields
         if not questions:
             raise InputError(f"{origin}: the {name} split has no questions.")
