@@ -15,10 +15,11 @@ import torch
 
 from ..devices import cpu_has_bf16
 
-# %% ../../nbs/library/fast/08_products.ipynb #06a31b29
+# %% ../../nbs/library/fast/08_products.ipynb #d077d076
 @contextmanager
 def bfloat16_allowed() -> Iterator[None]:
-    matmul: Any = torch.backends.mkldnn.matmul
+    onednn: Any = torch.backends.mkldnn
+    matmul = onednn.matmul
     before = matmul.fp32_precision
     if before == "bf16":  # by the user, or by another thread that will put it back
         yield
