@@ -59,7 +59,7 @@ def make_data(folder):
 
 def tiny(recipe, backbone):
     """Settings for an epoch of a few batches of one shape."""
-    settings = SMOKE | {"batch_size": 4, "epochs": 8, "lr": 1e-3}
+    settings = SMOKE | {"batch_size": 4, "epochs": 8, "lr": 2e-4}  # a higher rate soon magnifies rounding
     if isinstance(recipe, ObjectRecipe):
         return settings | TINY_RUN
     if isinstance(recipe, BoxRecipe):
@@ -95,6 +95,7 @@ def check_recipe(name, data, settings, folder):
 
 def recipes(folder):
     data = make_data(folder)
+    torch.manual_seed(0)
     torch.save(timm.create_model("test_resnet").state_dict(), backbone := folder / "test_resnet.pth")
     graphed = {
         name: check_recipe(name, data[recipe.reader], tiny(recipe, backbone), folder)
