@@ -25,7 +25,7 @@ class Row(NamedTuple):
     answer: str | None = None
     type: str | None = None
 
-# %% ../../nbs/library/data/split.ipynb #0fac76f2
+# %% ../../nbs/library/data/split.ipynb #2d309844
 @dataclass(frozen=True)
 class Split:
     """Questions about pictures. Each list has one entry a question."""
@@ -50,9 +50,18 @@ class Split:
         return cls.from_columns(name, origin, places, images, questions, answers, types, **more)
 
     @classmethod
-    def from_columns(cls, name: str, origin: str, *fields: list[Any], **more: Any) -> "Split":
+    def from_columns(
+        cls,
+        name: str,
+        origin: str,
+        places: list[str],
+        images: list[str],
+        questions: list[str],
+        answers: list[Any],
+        types: list[Any],
+        **more: Any,
+    ) -> "Split":
         """A list for each field of a `Row`. All rows have an answer or none has: a score on some would mislead."""
-        places, images, questions, answers, types = fields
         if not questions:
             raise InputError(f"{origin}: the {name} split has no questions.")
         if None in answers and any(answers):

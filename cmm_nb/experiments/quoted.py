@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TABLE_1', 'NLVR_COLUMNS', 'TABLE_2', 'TABLE_3_CLEVR', 'TABLE_3_NLVR', 'TABLE_4', 'Line', 'PaperTable']
 
-# %% ../../nbs/library/experiments/quoted.ipynb #7f1960df
+# %% ../../nbs/library/experiments/quoted.ipynb #0bb1317e
 from typing import NamedTuple
 
 from ..data.clevr import TYPES
@@ -21,6 +21,7 @@ class PaperTable(NamedTuple):
     title: str
     columns: dict[str, tuple[str, str]]  # heading: our split and measure. Quoted figures fill the first columns.
     lines: list[Line]
+    milestone: float | None = None  # an accuracy; the table also says how soon each row reached it
 
     def rows(self) -> list[str]:
         return [line.row for line in self.lines if line.row]
@@ -29,7 +30,7 @@ class PaperTable(NamedTuple):
         """This table with lines for some rows of your own."""
         return self._replace(lines=[*self.lines, *(Line(row, (), row) for row in rows)])
 
-# %% ../../nbs/library/experiments/quoted.ipynb #40b7de41
+# %% ../../nbs/library/experiments/quoted.ipynb #39164514
 TABLE_1 = PaperTable(
     "Table 1: CLEVR. The paper's figures are on test, whose answers are private; ours are on validation.",
     {"Overall": ("val", "accuracy"), **{kind: ("val", kind) for kind in TYPES}},
@@ -49,6 +50,7 @@ TABLE_1 = PaperTable(
         Line("CMM-single", (98.6, 96.8, 99.2, 97.7, 99.4, 99.1), "clevr-paper"),
         Line("CMM-ensemble", (99.0, 97.6, 99.5, 98.5, 99.6, 99.4), "clevr-ensemble"),
     ],
+    milestone=0.8,
 )
 NLVR_COLUMNS = {"Dev": ("dev", "accuracy"), "Test-P": ("test", "accuracy")}
 TABLE_2 = PaperTable(
@@ -68,7 +70,7 @@ TABLE_2 = PaperTable(
     ],
 )
 
-# %% ../../nbs/library/experiments/quoted.ipynb #5002d8cd
+# %% ../../nbs/library/experiments/quoted.ipynb #91c20881
 TABLE_3_CLEVR = PaperTable(
     "Table 3, left: ablations on CLEVR.",
     {"Val": ("val", "accuracy")},
@@ -80,6 +82,7 @@ TABLE_3_CLEVR = PaperTable(
         Line("g_m w/o BN", (94.1,), "clevr-gm-no-bn"),
         Line("g_m-NS", (97.0,), "clevr-gm-unshared"),
     ],
+    milestone=0.8,
 )
 TABLE_3_NLVR = PaperTable(
     "Table 3, right: ablations on NLVR.",
