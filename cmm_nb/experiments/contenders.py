@@ -7,7 +7,7 @@ __all__ = ['Work', 'LITERAL', 'OURS', 'COMPILED', 'GRAPH', 'TASKS', 'random_data
            'LiteralConfig', 'LiteralCMM', 'LiteralPanelCMM', 'LiteralStep', 'literal_model', 'endless', 'trainer',
            'steps_of', 'training', 'evaluating', 'literal_flops']
 
-# %% ../../nbs/library/experiments/contenders.ipynb #f134b7e8
+# %% ../../nbs/library/experiments/contenders.ipynb #fbc5bd92
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
@@ -30,7 +30,7 @@ from ..model.config import ModelConfig
 from ..model.panels import PanelCMM
 from ..training.batches import TrainingBatches, examples_of
 from ..training.card import RunCard
-from ..training.graph import WARM_UP
+from ..training.graph import WARM_UP, compiled
 from ..training.inference import probabilities
 from ..training.networks import make_network
 from ..training.processes import Processes
@@ -100,7 +100,7 @@ def literal_model(card: RunCard) -> nn.Module:
     model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))
     return model
 
-# %% ../../nbs/library/experiments/contenders.ipynb #587ce722
+# %% ../../nbs/library/experiments/contenders.ipynb #cf36860c
 def endless(batches: TrainingBatches) -> Iterator[Batch]:
     for start in count(0, batches.per_epoch):
         yield from batches.between(start, start + batches.per_epoch)
@@ -121,7 +121,7 @@ def trainer(
     step = LiteralStep(objective, recipe.schedule, batches.per_epoch, Processes())
     step.bf16 = who.compiled and has_bf16(device)
     if who.compiled:
-        step.forward = torch.compile(objective)
+        step.forward = compiled(objective)
     return step, endless(batches)
 
 

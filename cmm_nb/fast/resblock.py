@@ -19,14 +19,15 @@ from ..model.film import film
 from ..model.resblock import ResBlock, Stem, coordinates, with_coordinates
 from ..model.variants import StridedStem
 
-# %% ../../nbs/library/fast/03_resblock.ipynb #f4f918fa
+# %% ../../nbs/library/fast/03_resblock.ipynb #cca80998
 class FastStem(Stem):
     """`Stem`, with the channels last, and without copying a wide input."""
 
     def forward(self, images: Tensor) -> Tensor:
         images, weight = images.contiguous(memory_format=torch.channels_last), self.conv.weight
         if images.shape[1] < len(weight):
-            return torch.relu_(self.bn(self.conv(with_coordinates(images))))
+            narrow = with_coordinates(images).contiguous(memory_format=torch.channels_last)  # which `cat` undoes
+            return torch.relu_(self.bn(self.conv(narrow)))
         place = F.conv2d(coordinates(images), weight[:, -2:], padding=1)
         return torch.relu_(self.bn(conv3x3(images, weight[:, :-2]) + place))
 

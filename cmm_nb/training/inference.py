@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['probabilities', 'loss_and_accuracy']
 
-# %% ../../nbs/library/training/inference.ipynb #a4c477ea
+# %% ../../nbs/library/training/inference.ipynb #b9c7765f
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -21,18 +22,18 @@ from ..fast.sharing import logits_of
 from .card import RunCard
 from .processes import Processes
 
-# %% ../../nbs/library/training/inference.ipynb #715f3ea3
+# %% ../../nbs/library/training/inference.ipynb #7e412dc8
 @torch.no_grad()
 def probabilities(
-    model: nn.Module, examples: Examples, card: RunCard, processes: Processes, device: torch.device
+    model: nn.Module, examples: Examples, card: RunCard, processes: Processes, device: torch.device, exact: bool = True
 ) -> Tensor:
-    """(questions, answers), on the CPU."""
+    """(questions, answers), on the CPU. Unless `exact`, a GPU may round its convolutions' inputs to TF32."""
     size = min(max(32, card.recipe.schedule.batch_size), 160) * (1 if device.type == "cpu" else 4)
     order = evaluation_order(examples, size, card.recipe.model.mask_padding)[processes.rank :: processes.count]
     batches = load_ahead(partial(examples.batch, share_images=True), order, device)
     result = torch.zeros(len(examples.rows), card.recipe.model.n_answers, device=device)
     model.eval()
-    with current(device), true_float32():
+    with current(device), true_float32() if exact else nullcontext():
         for questions in tqdm(
             order, "Evaluating", leave=False, delay=2, unit=" batches", disable=not processes.is_first
         ):

@@ -33,7 +33,7 @@ from .run import Run, claim
 from .setup import TrainingData, first_model, make_card, memory_of, training_data
 from .step import TrainingStep
 
-# %% ../../nbs/library/training/train.ipynb #e0188072
+# %% ../../nbs/library/training/train.ipynb #2287c1c0
 def make_step(model: nn.Module, batches: TrainingBatches, options: Options) -> TrainingStep:
     recipe, processes, device = batches.card.recipe, batches.processes, batches.device
     if min(recipe.schedule.batch_size, len(batches.examples.rows)) < 2 * processes.count:
@@ -53,7 +53,7 @@ def make_validate(model: nn.Module, batches: TrainingBatches, data: TrainingData
     examples = examples_of(card, data.validation, read)
 
     def validate() -> tuple[float | None, float]:
-        p = probabilities(model, examples, card, batches.processes, batches.device)
+        p = probabilities(model, examples, card, batches.processes, batches.device, exact=False)
         return loss_and_accuracy(p, examples, data.validation.split, card)
 
     return validate
