@@ -6,11 +6,12 @@
 __all__ = ['Device', 'count_gpus', 'kernel_fault', 'choose_device', 'has_bf16', 'cpu_has_bf16', 'true_float32', 'current',
            'seeded', 'can_compile', 'describe']
 
-# %% ../nbs/library/devices.ipynb #24810978
+# %% ../nbs/library/devices.ipynb #3b36475f
 import os
 import platform
 import re
 import shutil
+import sysconfig
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,9 +118,11 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
             torch.cuda.default_generators[gpu].manual_seed(seed)
         yield
 
-# %% ../nbs/library/devices.ipynb #dbbb628e
+# %% ../nbs/library/devices.ipynb #f00eda8c
 def can_compile(device: torch.device) -> bool:
-    """Whether `torch.compile` has its tools: a C++ compiler for a CPU; Triton and a C compiler for a GPU."""
+    """Whether `torch.compile` has its tools: Python's headers, and C++ for a CPU or Triton and C for a GPU."""
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        return False
     if device.type == "cpu":
         return bool(shutil.which(os.environ.get("CXX", "g++")))
     compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]

@@ -50,12 +50,12 @@ class Schedule:
     def first_sgd_epoch(self) -> int:
         return self.epochs - math.floor(self.epochs * self.sgd_share + 1e-9)
 
-# %% ../../nbs/library/training/recipe.ipynb #ecd50787
+# %% ../../nbs/library/training/recipe.ipynb #b18e901b
 @dataclass(frozen=True)
 class Options:
     max_batches: Count | None = None  # stop after this many in all
     save_seconds: Annotated[float, Meta(ge=0)] = 60  # between checkpoints
-    cuda_graph: bool = False  # compile the step and replay it as a CUDA graph
+    cuda_graph: bool | None = None  # compile the step and replay it as a CUDA graph; by default, where that pays
 
 # %% ../../nbs/library/training/recipe.ipynb #951a6c4f
 def idle_settings(model: ModelConfig) -> dict[str, str]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['make_step', 'make_validate', 'announce', 'data_for', 'train_run']
 
-# %% ../../nbs/library/training/train.ipynb #ad2ba150
+# %% ../../nbs/library/training/train.ipynb #786a53aa
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -21,7 +21,7 @@ from .batches import TrainingBatches, examples_of
 from .card import RunCard, fingerprint
 from .checkpoints import Checkpoints
 from .format_1 import old_splits
-from .graph import GraphStep
+from .graph import GraphStep, graph_pays
 from .holdout import Memory
 from .inference import loss_and_accuracy, probabilities
 from .loop import OnEpoch, Validate, fit
@@ -33,14 +33,20 @@ from .run import Run, claim
 from .setup import TrainingData, first_model, make_card, memory_of, training_data
 from .step import TrainingStep
 
-# %% ../../nbs/library/training/train.ipynb #2287c1c0
+# %% ../../nbs/library/training/train.ipynb #88e2616a
 def make_step(model: nn.Module, batches: TrainingBatches, options: Options) -> TrainingStep:
     recipe, processes, device = batches.card.recipe, batches.processes, batches.device
     if min(recipe.schedule.batch_size, len(batches.examples.rows)) < 2 * processes.count:
         raise InputError(f"Training needs {2 * processes.count} questions a batch. Raise batch_size or train_share.")
+    has_one_gpu = device.type == "cuda" and processes.count == 1
+    use_graph = options.cuda_graph
+    if use_graph is None:
+        total = options.max_batches or batches.per_epoch * recipe.schedule.epochs
+        use_graph = has_one_gpu and graph_pays(model, recipe, total)
+
     kind: Callable[..., TrainingStep] = TrainingStep
-    if options.cuda_graph:
-        if device.type != "cuda" or processes.count > 1:
+    if use_graph:
+        if not has_one_gpu:
             raise InputError("cuda_graph=true needs a GPU, and a run that uses only one.")
         batches.use_one_length()
         kind = GraphStep
@@ -58,11 +64,13 @@ def make_validate(model: nn.Module, batches: TrainingBatches, data: TrainingData
 
     return validate
 
-# %% ../../nbs/library/training/train.ipynb #3133d060
+# %% ../../nbs/library/training/train.ipynb #92289c4c
 def announce(card: RunCard, data: TrainingData, step: TrainingStep, batches: TrainingBatches) -> None:
     precision = "bfloat16" if step.bf16 else "float32"
     pictures = "resident on the GPU" if batches.resident else "streamed from the disk"
     notice(f"Training on {step.device} ({describe(step.device)}) in {precision}, with the pictures {pictures}.")
+    if isinstance(step, GraphStep):
+        notice("The step runs as a CUDA graph, which can take a minute to compile. cuda_graph=false turns that off.")
     if seen := int(card.memory.was_trained(data.validation.keys).sum()):
         notice(f"{seen:,} of the {card.data.val_size:,} validation questions are about pictures that are trained on.")
 

@@ -1,7 +1,6 @@
 """What pretend_gpu.ipynb runs on a pretend GPU: `every-recipe FOLDER`, `cells NOTEBOOK`, or a command of cmm."""
 
 import json
-import linecache
 import os
 import re
 import sys
@@ -109,18 +108,14 @@ def recipes(folder):
     def lose_the_update(self, batch):  # as a graph that is recorded on the wrong stream does
         return torch.zeros(2, device=GPU)
 
-    settings = tiny(RECIPES["nlvr-paper"], None)
+    settings = tiny(RECIPES["nlvr-paper"], None) | {"epochs": 1000}  # long enough for the graph to be the default
     with patch.object(TrainingStep, "update", lose_the_update), refused("left the weights unchanged"):
-        train(data["nlvr"], "nlvr-paper", folder / "empty", cuda_graph=True, **settings)
-
-
-class RealKernel(Exception):
-    pass
+        train(data["nlvr"], "nlvr-paper", folder / "empty", **settings)
 
 
 def cells(path):
     os.chdir(path.parent)
-    space, kernel = {"__name__": "__main__"}, patch("triton.runtime.jit.JITFunction.run", side_effect=RealKernel)
+    space = {"__name__": "__main__"}
     sources = ["".join(c["source"]) for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]
     for source in sources:
         if re.match(r"# ?\| ?(slow|eval: false)", source):
@@ -128,18 +123,7 @@ def cells(path):
         if "check_precision" in space and re.match(r"# ?\| ?cuda", source):  # the paper's sizes would take an hour
             space["NLVR_PAPER"] = space["CLEVR_PAPER"] = space["small"]
             space["check_precision"] = partial(space["check_precision"], steps=6)
-        try:
-            with kernel:
-                exec(compile_cell(source), space)
-        except RealKernel:
-            return
-
-
-def compile_cell(source):
-    """With its source where Triton can find it."""
-    name = f"<cell {hash(source)}>"
-    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    return compile(source, name, "exec")
+        exec(source, space)
 
 
 if __name__ == "__main__":
