@@ -80,7 +80,7 @@ with_models = click.option("--model", multiple=True, metavar="FILE.py:NAME", hel
 with_data = click.option("--data", required=True, help="The data set's folder, or a table.")
 with_split = click.option("--split", help="[default: the one for validation]")
 
-# %% ../nbs/library/cli.ipynb #c7869990
+# %% ../nbs/library/cli.ipynb #24bf01d2
 @main.command()
 @click.option("--out", default="runs/demo", help="Where the data, the runs and the figure go.")
 @with_device
@@ -98,7 +98,7 @@ def demo(out: str, device: str | None, as_json: bool) -> None:
 @click.argument("out")
 @click.option("--images", type=int, required=True, help="In all, with ten questions each.")
 @click.option("--seed", default=0)
-@click.option("--difficulty", type=click.Choice(["full", "easy"]), default="full")
+@click.option("--difficulty", type=click.Choice(["full", "medium", "easy"]), default="full")
 @click.option("--size", type=(int, int), metavar="WIDTH HEIGHT", help="Of the images.")
 @with_device
 @with_json

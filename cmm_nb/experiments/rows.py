@@ -31,11 +31,11 @@ ROWS = {
 }
 ROWS["clevr"]["clevr-ensemble"] = Row(({}, {"n_steps": 5}, {"n_steps": 6}))
 
-# %% ../../nbs/library/experiments/rows.ipynb #483da6e0
+# %% ../../nbs/library/experiments/rows.ipynb #7adb70b2
 CLEVR_LAPTOP = Recipe(
     "clevr-laptop",
     "clevr",
-    ImageSpec((48, 72)),
+    ImageSpec((64, 96)),
     model=ModelConfig(
         in_channels=3,
         channels=48,
@@ -43,13 +43,13 @@ CLEVR_LAPTOP = Recipe(
         language_dim=96,
         projection_dim=64,
         hidden_dim=128,
-        strided_stem=((4, 2),) * 4,
-        stem_channels=(16, 32, 48),
+        strided_stem=((4, 4), (4, 2), (4, 2)),
+        stem_channels=(24, 32),
     ),
-    schedule=Schedule(20, 160, 3e-3, "muon", weight_decay=0.1, one_cycle=True, clip_norm=2.0, questions_per_image=10),
+    schedule=Schedule(10, 160, 3e-3, "muon", weight_decay=0.1, one_cycle=True, clip_norm=2.0, questions_per_image=10),
 )
 
-# %% ../../nbs/library/experiments/rows.ipynb #78f001e8
+# %% ../../nbs/library/experiments/rows.ipynb #459f20d0
 PAPER = {"clevr": CLEVR_PAPER, "nlvr": NLVR_PAPER}
 LAPTOP = {"clevr": CLEVR_LAPTOP, "nlvr": NLVR_GRID.set(epochs=3, rnn="lstm")}
 QUICK = {
@@ -66,13 +66,14 @@ def base_recipe(reader: str, generator: Mapping[str, object] | None, scale: str)
         raise unknown("scale", scale, SCALES)
     if reader not in PAPER:
         raise InputError("The paper's tables are for CLEVR and NLVR. To compare runs on other data, use `cmm compare`.")
-    is_easy = generator is not None and generator.get("difficulty") == "easy"
+    difficulty = generator.get("difficulty") if generator else None
     if scale == "laptop":
-        if reader == "clevr" and not is_easy:
-            cure = "Make it with `cmm generate easy --images 12000 --difficulty easy`"
-            raise InputError(f"CLEVR's laptop scale is for the generator's easy set. {cure}.")
+        if reader == "clevr" and difficulty != "medium":
+            cure = "Make it with `cmm generate medium --images 24000 --difficulty medium`"
+            raise InputError(f"CLEVR's laptop scale is for the generator's medium set. {cure}.")
         return LAPTOP[reader]
     recipe = QUICK[reader] if scale == "quick" else PAPER[reader]
     if generator:
-        recipe = (DEMO if is_easy else CLEVR_FAST).set(n_steps=recipe.model.n_steps)
+        from_pixels = {"easy": DEMO, "medium": CLEVR_LAPTOP}.get(str(difficulty), CLEVR_FAST)
+        recipe = from_pixels.set(n_steps=recipe.model.n_steps)
     return recipe.set(**SMOKE) if scale == "smoke" else recipe

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DIFFICULTIES', 'QUESTIONS_PER_IMAGE', 'Pictures', 'Plan', 'generate']
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #5749f810
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #d11256f3
 import os
 import shutil
 import time
@@ -30,13 +30,17 @@ from tqdm import tqdm
 from ...devices import choose_device
 from ...errors import InputError, unknown
 from .camera import FRAME
-from .questions import EASY_STYLE, FULL_STYLE, write_questions
+from .questions import EASY_STYLE, FULL_STYLE, MEDIUM_STYLE, write_questions
 from .render import render
-from .scenes import EASY_LAYOUT, FULL_LAYOUT, Scene, random_scene
+from .scenes import EASY_LAYOUT, FULL_LAYOUT, MEDIUM_LAYOUT, Scene, random_scene
 from ...workers import in_order
 
-# %% ../../../nbs/library/synth/clevr/generate.ipynb #fa48c5db
-DIFFICULTIES = {"full": (FULL_LAYOUT, FULL_STYLE, FRAME), "easy": (EASY_LAYOUT, EASY_STYLE, (72, 48))}
+# %% ../../../nbs/library/synth/clevr/generate.ipynb #52ab0cc1
+DIFFICULTIES = {
+    "full": (FULL_LAYOUT, FULL_STYLE, FRAME),
+    "medium": (MEDIUM_LAYOUT, MEDIUM_STYLE, (96, 64)),
+    "easy": (EASY_LAYOUT, EASY_STYLE, (72, 48)),
+}
 QUESTIONS_PER_IMAGE = 10
 
 
