@@ -25,7 +25,7 @@ class Row(NamedTuple):
     answer: str | None = None
     type: str | None = None
 
-# %% ../../nbs/library/data/split.ipynb #2d309844
+# %% ../../nbs/library/data/split.ipynb #dad72cce
 @dataclass(frozen=True)
 class Split:
     """Questions about pictures. Each list has one entry a question."""
@@ -46,7 +46,7 @@ class Split:
 
     @classmethod
     def from_rows(cls, name: str, origin: str, rows: Sequence[Row], **more: Any) -> "Split":
-        places, images, questions, answers, types = ([row[i] for row in rows] for i in range(len(Row._fields)))
+        places, images, questions, answers, types = ([getattr(row, name) for row in rows] for name in Row._fields)
         return cls.from_columns(name, origin, places, images, questions, answers, types, **more)
 
     @classmethod
