@@ -6,12 +6,11 @@
 __all__ = ['TRAINING_QUESTIONS', 'take_turns', 'product_gflops', 'machine_gflops', 'training_rate', 'report_memory',
            'peak_memory', 'Timing', 'Benchmark', 'time_task', 'bench']
 
-# %% ../../nbs/library/experiments/timing.ipynb #5a1b800c
+# %% ../../nbs/library/experiments/timing.ipynb #0eaa8be1
 import re
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -145,7 +144,7 @@ class Benchmark:
             )
         return "\n".join(lines)
 
-# %% ../../nbs/library/experiments/timing.ipynb #ac10c636
+# %% ../../nbs/library/experiments/timing.ipynb #a6905dcc
 def time_task(recipe: Recipe, task: str, rounds: int, memory: bool, device: torch.device) -> list[Timing]:
     contenders = training_contenders(device) if task == "train" else [LITERAL, OURS]
     batches = {"train": 8, "evaluate": 3}[task] if device.type == "cpu" else 50
@@ -154,10 +153,6 @@ def time_task(recipe: Recipe, task: str, rounds: int, memory: bool, device: torc
         works = {who.name: TASKS[task](who, card, data, device) for who in contenders}
         rates, flops = take_turns(works, rounds, f"{task} {recipe.name}"), literal_flops(card, data, task)
         works.clear()  # which ends the loaders while their file is still there
-    with ThreadPoolExecutor() as pool:  # each in a process of its own, so they do not disturb each other
-        peaks = {
-            who: pool.submit(peak_memory, recipe, task, who, device) for who in contenders if memory and task == "train"
-        }
     questions = TRAINING_QUESTIONS.get(recipe.reader, 0) * recipe.schedule.epochs
     return [
         Timing(
@@ -167,7 +162,7 @@ def time_task(recipe: Recipe, task: str, rounds: int, memory: bool, device: torc
             rate,
             rate / rates[LITERAL.name],
             rate * flops / 1e9,
-            peaks[who].result() if who in peaks else None,
+            peak_memory(recipe, task, who, device) if memory and task == "train" else None,
             questions / rate / 3600 if task == "train" and questions else None,
         )
         for who, rate in zip(contenders, rates.values(), strict=True)
