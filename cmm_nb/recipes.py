@@ -148,17 +148,20 @@ CLEVR_BEST = ObjectRecipe(
     schedule=Schedule(3, 160, 5e-3, "muon", weight_decay=0.05, one_cycle=True, clip_norm=2.0),
 )
 
-# %% ../nbs/library/recipes.ipynb #3a96c041
+# %% ../nbs/library/recipes.ipynb #039d10c6
 NLVR_BEST = BoxRecipe(
     "nlvr-best",
     "nlvr",
     NLVR_GRID.images,
     NLVR_GRID.text,
-    replace(NLVR_GRID.model, n_steps=4, channels=96, projection_dim=48, strided_stem=(), stem_channels=()),
+    replace(
+        NLVR_GRID.model, n_steps=4, channels=96, embedding=64, projection_dim=48, strided_stem=(), stem_channels=()
+    ),
     Schedule(14, 16, 3e-3, "muon", weight_decay=0.05, one_cycle=True, clip_norm=2.0, keep="last"),
     mixing=NLVR_GRID.mixing,
     train_orders=1,
-    design=Design(summary_to_film=False),
+    design=Design(shared_steps=False, summary_to_film=False),
+    likeness=True,
 )
 
 # %% ../nbs/library/recipes.ipynb #94b1101f

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['items_and_boxes', 'ItemBlock', 'BoxBlock', 'BoxSummary', 'Verdicts', 'BoxHead', 'BoxCMM']
 
-# %% ../../nbs/library/best/box_cascade.ipynb #abddc30b
+# %% ../../nbs/library/best/box_cascade.ipynb #ad5edbc9
 from itertools import cycle
 
 import torch
@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from .design import Design
 from .item_finder import ItemFinder
 from .items import N_FEATURES, N_ITEMS, PRESENT
+from .likeness import N_LIKENESSES, likeness
 from cmm_nb.best.object_cascade import (
     ModulatedLayer,
     ObjectBlock,
@@ -26,16 +27,13 @@ from cmm_nb.best.object_cascade import (
 )
 from ..model.config import ModelConfig
 
-# %% ../../nbs/library/best/box_cascade.ipynb #27e1f4c5
+# %% ../../nbs/library/best/box_cascade.ipynb #aba3c772
 def items_and_boxes(v: Tensor) -> tuple[Tensor, Tensor]:
     items, boxes = v.split([N_ITEMS, 3], dim=1)
     return items.contiguous(), boxes
 
 
 class ItemBlock(ObjectBlock):
-    def __init__(self, config: ModelConfig, leak: float) -> None:
-        super().__init__(config.channels, N_FEATURES, leak)
-
     def forward(self, v: Tensor, features: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
         items, boxes = items_and_boxes(v)
         items = super().forward(items, features[:, :N_ITEMS].contiguous(), gamma, beta)
@@ -94,19 +92,29 @@ class BoxHead(ObjectHead):
         pooled = torch.cat([counts, u.max(dim=1).values], dim=1)
         return super().forward(self.across(pooled[:, None], q)[:, 0], q)
 
-# %% ../../nbs/library/best/box_cascade.ipynb #5041a01a
+# %% ../../nbs/library/best/box_cascade.ipynb #a8615c72
 class BoxCMM(TableCMM):
     kinds_of_block = 2
 
-    def __init__(self, config: ModelConfig, design: Design) -> None:
-        kinds = cycle([ItemBlock, BoxBlock])
+    def __init__(self, config: ModelConfig, design: Design, with_likeness: bool = False) -> None:
+        n_features = N_FEATURES + N_LIKENESSES if with_likeness else N_FEATURES
+        kinds = cycle(
+            [lambda: ItemBlock(config.channels, n_features, design.leak), lambda: BoxBlock(config, design.leak)]
+        )
         super().__init__(
             config,
             design,
-            N_FEATURES,
+            n_features,
             stem=lambda _: ItemFinder(design.detector_channels),
-            block=lambda _: next(kinds)(config, design.leak),
+            block=lambda _: next(kinds)(),
             g_p=Verdicts,
             head=BoxHead,
         )
+        self.with_likeness = with_likeness
         self.g_m = BoxSummary(config.channels, config.channels).requires_grad_(config.mutual or design.summary_to_film)
+
+    def columns(self, objects: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if self.with_likeness:
+            features, rest = objects.split([N_FEATURES, 3], dim=2)
+            objects = torch.cat([features, likeness(features), rest], dim=2)
+        return super().columns(objects)

@@ -23,10 +23,11 @@ if TYPE_CHECKING:
     from cmm_nb.training.batches import TrainingBatches
     from cmm_nb.training.step import Objective
 
-# %% ../../nbs/library/best/box_recipe.ipynb #f2afaeed
+# %% ../../nbs/library/best/box_recipe.ipynb #52297f9d
 @dataclass(frozen=True)
 class BoxRecipe(NLVRRecipe):
     design: Design = Design()
+    likeness: bool = False  # the table also says which items and boxes are alike
     drawn: Count = 8  # generated pictures a batch, for the finder to learn from
     swap_shapes: bool = True  # circles and triangles, in a human sentence and its items alike
     rarer_sentences: bool = True  # the grammar also says what few training sentences do
@@ -52,7 +53,8 @@ class BoxRecipe(NLVRRecipe):
     def network(self) -> "nn.Module":
         from cmm_nb.best.box_cascade import BoxCMM
 
-        return BoxCMM(self.model, replace(self.design, step_hints=self.design.step_hints and self.mixing.hints))
+        design = replace(self.design, step_hints=self.design.step_hints and self.mixing.hints)
+        return BoxCMM(self.model, design, self.likeness)
 
     def objective(self, network: "nn.Module") -> "Objective":
         from cmm_nb.best.box_training import FindAndReason

@@ -71,8 +71,8 @@ class BoxBatches(SentenceBatches):
         answers = self.answers([example.label for example in examples] + labels)
         return Batch(images, tokens, answers, extras=extras)
 
-# %% ../../nbs/library/best/box_training.ipynb #093bf0b2
-ITEM_WEIGHT, BOX_WEIGHT = 10, 3
+# %% ../../nbs/library/best/box_training.ipynb #95f92aa0
+ITEM_WEIGHT, BOX_WEIGHT = 5, 3
 
 
 class FindAndReason(Objective):

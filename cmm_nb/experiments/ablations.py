@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ABLATIONS', 'measure']
 
-# %% ../../nbs/library/experiments/ablations.ipynb #e2bd5003
+# %% ../../nbs/library/experiments/ablations.ipynb #791ce8ce
 from pathlib import Path
 
 from ..data.sources import open_source
@@ -24,6 +24,7 @@ ABLATIONS: dict[str, dict[str, object]] = {
     "mutual modulation": {"mutual": False},
     "hints": {"hints": False},
     "generated sentences and hints": {"generated": 0, "hints": False},
+    "likeness": {"likeness": False},
     "rarer sentences": {"rarer_sentences": False},
     "swaps and slips": {"swap_colours": False, "swap_shapes": False, "slips": 0.0},
     "Muon": {"optimiser": "adamw"},

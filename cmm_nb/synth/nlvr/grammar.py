@@ -47,7 +47,7 @@ from cmm_nb.synth.nlvr.phrases import (
     word,
 )
 
-# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #77d77ee5
+# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #94e860e4
 _WITH = f"({'with|' * 7}(which has|that has|which has|that has|, which has|having|containing|that contains))"
 _HAS = "(has|has|has|contains|contains|have)"
 
@@ -88,7 +88,7 @@ def compared(s: Speaker) -> Phrase:
         text = f"the grey (box|square) with (|the) least number of (objects|object) {_HAS} {what.text}"
         return Phrase(text, s.count_boxes(what.holds & (s.total == s.total.min(-1, keepdims=True))) > 0)
     values = (s.scenes.colour * level(s, kind)).sum(-1) if kind in (BASE, TOP) else s.total
-    pairs = count(values == np.roll(values, 1, -1))  # 0, 1 or 3 equal pairs
+    pairs = count(s.equal_pairs(values))  # 0, 1 or 3
     trait = {"height": "height", "count": "number of (items|objects)"}.get(kind, f"{kind} (|color)")
     boxes = "towers" if s.towers else "boxes"
     same = f"(the same {trait}|the same {trait}|same {trait})"
@@ -196,12 +196,13 @@ TOWERS: tuple[Rule, ...] = weighted(
     {quantified: 60, as_end: 13, neighbours: 8, the_tower: 7, counted: 6, plain_tower: 3, compared: 3}
 )
 
-# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #f99e6154
+# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #8302d0e0
 class Grammar(NamedTuple):
     """The rules for each kind of scene, each repeated by its weight."""
 
     towers: tuple[Rule, ...]
     scattered: tuple[Rule, ...]
+    speaker: type[Speaker] = Speaker
 
 
 COMMON = Grammar(TOWERS, SCATTERED)
@@ -246,7 +247,7 @@ def _square(s: Speaker, rule: Rule, rng: random.Random) -> list[Example]:
 
 def describe(rng: np.random.Generator, scenes: Scenes, towers: bool, grammar: Grammar = COMMON) -> Iterator[Example]:
     """Balanced examples about `scenes`, all towers or all scattered, for as long as it can tell them apart."""
-    speaker, scalars = Speaker(scenes, towers), random.Random(int(rng.integers(2**63)))
+    speaker, scalars = grammar.speaker(scenes, towers), random.Random(int(rng.integers(2**63)))
     rules, failures = grammar.towers if towers else grammar.scattered, 0
     while failures < 100:
         square = _square(speaker, scalars.choice(rules), scalars)

@@ -6,12 +6,12 @@
 __all__ = ['ANY_BOX', 'BOX_RULES', 'TOWER_RULES', 'WIDER', 'lacking', 'among_others', 'many_coloured', 'some_alike',
            'odd_or_even', 'sized', 'the_only', 'but_not', 'in_corner', 'none_placed', 'colour_at', 'carrying',
            'two_levels', 'on_another_colour', 'run_or_gap', 'not_at_level', 'in_one_box', 'anywhere', 'ends_are',
-           'agreeing', 'pair_of_towers', 'rarely_quantified']
+           'agreeing', 'pair_of_towers', 'StrictSpeaker', 'rarely_quantified']
 
-# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #60d7a388
+# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #46c1ef89
 import numpy as np
 
-from .boxes import SHAPES, SIZES, Ints
+from .boxes import SHAPES, SIZES, Ints, Mask
 from cmm_nb.synth.nlvr.contents import (
     BASE,
     FEW,
@@ -29,7 +29,6 @@ from cmm_nb.synth.nlvr.contents import (
 )
 from .grammar import SCATTERED, TOWERS, Grammar, quantified
 from cmm_nb.synth.nlvr.phrases import (
-    NEAR,
     Phrase,
     Speaker,
     colour,
@@ -126,11 +125,11 @@ def but_not(s: Speaker) -> Phrase:
     text = f"{n.text} {what.text(n.plural)} {where.text} (which|that) {n.be} not {lacks.text}"
     return Phrase(text, n.accepts(s.count_items(what.holds & where.holds & ~lacks.holds)))
 
-# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #b2e0472f
+# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #c1e26a8e
 def in_corner(s: Speaker) -> Phrase:
     """A thing in a corner that has a name."""
     what = things(s)
-    _, top, right, bottom = s.scenes.gaps <= NEAR
+    _, top, right, bottom = s.scenes.gaps <= s.close
     name, holds = s.pick((("(bottom right|bottom - right)", bottom & right), ("right", (top | bottom) & right)))
     text = f"a {what.text(False)} (closely touching|touching|attached to) (the|) {name} corner (|of a box)"
     return Phrase(text, s.count_items(what.holds & holds) > 0)
@@ -227,12 +226,12 @@ def ends_are(s: Speaker) -> Phrase:
     subject = f"(the {name} (|block) of (a|the) tower|one of the (|three) towers {name} (|block))"
     return Phrase(f"{subject} is {hue.text}", s.count_boxes(s.count_items(hue.holds & level(s, name)) > 0) > 0)
 
-# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #f27b5830
+# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #02f32369
 def agreeing(s: Speaker) -> Phrase:
     """Pairs of neighbouring towers that agree in one thing, (n, 3). The last tower's neighbour is the first."""
     name = s.pick(("height", BASE, TOP))
     values = s.total if name == "height" else colour_at(s, name)
-    return Phrase(name if name == "height" else f"{name} (|color)", values == np.roll(values, 1, -1))
+    return Phrase(name if name == "height" else f"{name} (|color)", s.equal_pairs(values))
 
 
 def pair_of_towers(s: Speaker) -> Phrase:
@@ -259,7 +258,18 @@ def pair_of_towers(s: Speaker) -> Phrase:
         text, holds = f"but (different {second.text}|their {second.text} is not the same)", ~second.holds
     return Phrase(f"{two} the same {first.text} {text}", count(first.holds & holds) > 0)
 
-# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #9a070691
+# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #e60e68d1
+class StrictSpeaker(Speaker):
+    close = 0
+
+    def equal_pairs(self, values: Ints) -> Mask:
+        like_the_one_before = super().equal_pairs(values)
+        if self.boxes is None:  # the sentence's first comparison
+            like_the_next = np.roll(like_the_one_before, -1, -1)
+            self.count_boxes(like_the_one_before | like_the_next)
+        return like_the_one_before
+
+# %% ../../../nbs/library/synth/nlvr/rarer.ipynb #6152f44e
 ANY_BOX: tuple[Rule, ...] = weighted({lacking: 1, among_others: 4, many_coloured: 4, some_alike: 2, odd_or_even: 1})
 BOX_RULES = ANY_BOX + weighted(
     {sized: 2, the_only: 2, but_not: 1, none_placed: 1, both(variety, some): 3, both(how_many, only): 1}
@@ -277,4 +287,5 @@ def rarely_quantified(s: Speaker) -> Phrase:
 WIDER = Grammar(
     TOWERS + weighted({rarely_quantified: 18, pair_of_towers: 5, ends_are: 2, in_one_box: 1}),
     SCATTERED + weighted({rarely_quantified: 14, anywhere: 4, in_one_box: 3}),
+    StrictSpeaker,
 )
