@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['QUOTED', 'Seeds', 'experiments', 'label', 'by_conditions', 'spread', 'figures_of', 'examples_to_reach',
-           'thousands_to_reach', 'compare', 'draw_seeds', 'ablation_plot', 'on_track']
+           'thousands_to_reach', 'our_cells', 'compare', 'draw_seeds', 'ablation_plot', 'on_track']
 
-# %% ../../nbs/library/experiments/tables.ipynb #d18d49ad
+# %% ../../nbs/library/experiments/tables.ipynb #9f887995
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mean, stdev
 
@@ -92,32 +93,34 @@ def thousands_to_reach(seeds: Seeds, accuracy: float) -> str:
         return f"{spread(reached, digits=0)} ({len(reached)} of {len(seeds)} seeds)"
     return spread(reached, digits=0)
 
-# %% ../../nbs/library/experiments/tables.ipynb #5a1824e8
+# %% ../../nbs/library/experiments/tables.ipynb #632f82ef
+def our_cells(table: PaperTable, seeds: Seeds, quoted: dict[str, float]) -> dict[str, str]:
+    """What one experiment puts under each heading."""
+    cells, first = {"seeds": str(len(seeds))}, seeds[0]
+    for heading, column in table.columns.items():
+        if figures := figures_of(seeds, column):
+            cells[heading] = spread(figures)
+            if first.comparable and heading in quoted:
+                cells[heading] += f" ({mean(figures) - quoted[heading]:+.1f})"
+    is_one_run = len(first.recipes) == 1
+    if table.milestone and is_one_run and first.accuracies:
+        cells[f"thousand examples to {table.milestone:.0%}"] = thousands_to_reach(seeds, table.milestone)
+    return cells
+
+
 def compare(table: PaperTable, records: Sequence[Record]) -> pd.DataFrame:
     """Accuracy in percent, with a line a model. Columns that nobody has filled are left out."""
-    cells: dict[tuple[str, str], dict[str, str]] = {}
-    for line in table.lines:
-        for heading, quoted in zip(table.columns, line.quoted, strict=False):
-            cells.setdefault((QUOTED, heading), {})[line.model] = str(quoted)
+    columns: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    quoted = {line.model: dict(zip(table.columns, line.quoted, strict=False)) for line in table.lines}
+    for model, figures in quoted.items():
+        for heading, figure in figures.items():
+            columns[QUOTED, heading][model] = str(figure)
     for conditions, rows in by_conditions(table.rows(), records).items():
-        for line in (line for line in table.lines if line.row in rows):
-            seeds, quoted_by = rows[str(line.row)], dict(zip(table.columns, line.quoted, strict=False))
-            cells.setdefault((f"ours: {conditions}", "seeds"), {})[line.model] = str(len(seeds))
-            for heading, column in table.columns.items():
-                if figures := figures_of(seeds, column):
-                    gap = (
-                        f" ({mean(figures) - quoted_by[heading]:+.1f})"
-                        if seeds[0].comparable and heading in quoted_by
-                        else ""
-                    )
-                    cells.setdefault((f"ours: {conditions}", heading), {})[line.model] = spread(figures) + gap
-            is_one_run = len(seeds[0].recipes) == 1
-            if table.milestone and is_one_run and seeds[0].accuracies:
-                heading = f"thousand examples to {table.milestone:.0%}"
-                cells.setdefault((f"ours: {conditions}", heading), {})[line.model] = thousands_to_reach(
-                    seeds, table.milestone
-                )
-    return pd.DataFrame(cells, index=[line.model for line in table.lines]).fillna("")
+        for line in table.lines:
+            cells = our_cells(table, rows[line.row], quoted[line.model]) if line.row in rows else {}
+            for heading, cell in cells.items():
+                columns[f"ours: {conditions}", heading][line.model] = cell
+    return pd.DataFrame(columns, index=list(quoted)).fillna("")
 
 # %% ../../nbs/library/experiments/tables.ipynb #9e5c3030
 def draw_seeds(ax: Axes, table: PaperTable, rows: dict[str, Seeds]) -> None:
