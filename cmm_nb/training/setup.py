@@ -4,16 +4,16 @@
 
 # %% auto #0
 __all__ = ['MAX_ANSWERS', 'describe_changes', 'inherit', 'resolve', 'TrainingData', 'memory_of', 'training_data',
-           'weights_digest', 'make_card', 'first_model']
+           'weights_digest', 'make_card', 'fits_inside', 'first_model']
 
-# %% ../../nbs/library/training/setup.ipynb #b6969c57
+# %% ../../nbs/library/training/setup.ipynb #56d9dea3
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ..data.backbone import backbone_digest, is_weights_file
 from ..data.split import Source
@@ -95,7 +95,7 @@ def training_data(source: Source, recipe: Recipe, device: torch.device, init: Ru
         training = training.select(random_share(training.keys, recipe.train_share, recipe.schedule.seed))
     return TrainingData(training, validation, whole, inherited, any_order)
 
-# %% ../../nbs/library/training/setup.ipynb #d23cd70f
+# %% ../../nbs/library/training/setup.ipynb #61de6d51
 def weights_digest(run: Run) -> str:
     """A fingerprint of a run's best weights."""
     weights = read_tensors(run.weights_path(), run.recipe.model)[0]
@@ -128,12 +128,16 @@ def make_card(recipe: Recipe, data: TrainingData, init: Run | None = None, netwo
     )
 
 
+def fits_inside(smaller: Tensor, larger: Tensor) -> bool:
+    return all(a <= b for a, b in zip(smaller.shape, larger.shape, strict=True))
+
+
 def first_model(card: RunCard, init: Run | None = None, network: Network | None = None) -> nn.Module:
     """The seeded network, with as much of it as `init` has taken from there."""
     model = make_network(card, network)
     if init:
         state, earlier = model.state_dict(), init.model(network).state_dict()
-        if state.keys() != earlier.keys():
+        if state.keys() != earlier.keys() or not all(fits_inside(earlier[name], state[name]) for name in state):
             cure = f"Use --recipe {init.recipe.name}, with that run's settings"
             raise InputError(f"{init.path} has another network than {card.recipe.name} makes. {cure}.")
         for name, trained in earlier.items():
