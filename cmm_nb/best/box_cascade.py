@@ -92,21 +92,25 @@ class BoxHead(ObjectHead):
         pooled = torch.cat([counts, u.max(dim=1).values], dim=1)
         return super().forward(self.across(pooled[:, None], q)[:, 0], q)
 
-# %% ../../nbs/library/best/box_cascade.ipynb #a8615c72
+# %% ../../nbs/library/best/box_cascade.ipynb #78d621cf
 class BoxCMM(TableCMM):
     kinds_of_block = 2
 
     def __init__(self, config: ModelConfig, design: Design, with_likeness: bool = False) -> None:
         n_features = N_FEATURES + N_LIKENESSES if with_likeness else N_FEATURES
-        kinds = cycle(
-            [lambda: ItemBlock(config.channels, n_features, design.leak), lambda: BoxBlock(config, design.leak)]
-        )
+        turns = cycle(["items", "boxes"])
+
+        def next_block(config: ModelConfig) -> nn.Module:
+            if next(turns) == "items":
+                return ItemBlock(config.channels, n_features, design.leak)
+            return BoxBlock(config, design.leak)
+
         super().__init__(
             config,
             design,
             n_features,
             stem=lambda _: ItemFinder(design.detector_channels),
-            block=lambda _: next(kinds)(),
+            block=next_block,
             g_p=Verdicts,
             head=BoxHead,
         )

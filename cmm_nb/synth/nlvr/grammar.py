@@ -6,10 +6,10 @@
 __all__ = ['SCATTERED', 'TOWERS', 'COMMON', 'quantified', 'compared', 'counted', 'counted_twice', 'located', 'all_located',
            'as_end', 'neighbours', 'plain_tower', 'the_tower', 'Grammar', 'Example', 'describe', 'grammar_words']
 
-# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #0068dfe0
+# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #b3f7fcaa
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -196,13 +196,13 @@ TOWERS: tuple[Rule, ...] = weighted(
     {quantified: 60, as_end: 13, neighbours: 8, the_tower: 7, counted: 6, plain_tower: 3, compared: 3}
 )
 
-# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #8302d0e0
+# %% ../../../nbs/library/synth/nlvr/grammar.ipynb #084c6e44
 class Grammar(NamedTuple):
     """The rules for each kind of scene, each repeated by its weight."""
 
     towers: tuple[Rule, ...]
     scattered: tuple[Rule, ...]
-    speaker: type[Speaker] = Speaker
+    speaker: Callable[[Scenes, bool], Speaker] = Speaker
 
 
 COMMON = Grammar(TOWERS, SCATTERED)
