@@ -44,10 +44,10 @@ from ..training.card import RunCard
 from ..training.processes import Processes
 from ..training.step import Objective
 
-# %% ../../nbs/library/best/clevr.ipynb #6b7b0704
+# %% ../../nbs/library/best/clevr.ipynb #ee7f5414
 def real_pictures(data: Prepared) -> Cropper:
     rows, first_questions = np.unique(data.rows, return_index=True)
-    scenes = [data.split.columns["explained"][i].scene for i in first_questions]
+    scenes = [data.split.columns["explained"][i].scene for i in first_questions.tolist()]
     made = data.split.generator or {}
     width, height = np.array(made.get("size", FRAME)).tolist()
     return Cropper(labelled(data.store.read(rows), scenes, (width, height)))

@@ -22,7 +22,7 @@ from ..fast.sharing import logits_of
 from .card import RunCard
 from .processes import Processes
 
-# %% ../../nbs/library/training/inference.ipynb #7e412dc8
+# %% ../../nbs/library/training/inference.ipynb #f9067638
 @torch.no_grad()
 def probabilities(
     model: nn.Module, examples: Examples, card: RunCard, processes: Processes, device: torch.device, exact: bool = True
@@ -43,6 +43,6 @@ def probabilities(
 
 def loss_and_accuracy(p: Tensor, examples: Examples, split: Split, card: RunCard) -> tuple[float | None, float]:
     known = np.flatnonzero(examples.answers >= 0)
-    of_the_truth = p[known, examples.answers[known]].clamp(min=1e-30)
+    of_the_truth = torch.from_numpy(p.numpy()[known, examples.answers[known]]).clamp(min=1e-30)
     predictions = [card.answers[i] for i in p.argmax(dim=1).tolist()]
     return -float(of_the_truth.log().mean()) if len(known) else None, float(credit(split, predictions).mean())
