@@ -6,19 +6,18 @@
 __all__ = ['MAX_TOKENS', 'SPECIAL', 'PAD', 'UNKNOWN', 'START', 'END', 'FULL_STOP', 'UNSPACED', 'WORD', 'MATHEMATICS', 'TOKEN',
            'RULES', 'ON_THE_LINE', 'QUOTES', 'fold', 'tokenise', 'check_question', 'TextSpec', 'Vocabulary']
 
-# %% ../../nbs/library/data/text.ipynb #b72e7504
+# %% ../../nbs/library/data/text.ipynb #4774f084
 import unicodedata
-from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from itertools import chain
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from .pieces import pieces_of, spell_out
 from .spelling import Speller
 from ..errors import InputError
 
@@ -67,7 +66,7 @@ class TextSpec:
     padded_length: int = 0  # T, where padding is not masked
     correct_spelling: bool = False
 
-# %% ../../nbs/library/data/text.ipynb #8d889454
+# %% ../../nbs/library/data/text.ipynb #f861460b
 @dataclass(frozen=True)
 class Vocabulary:
     """The words of the training split, and what it taught about misspellings."""
@@ -83,12 +82,11 @@ class Vocabulary:
 
     def grown(self, sentences: Iterable[str], extra_words: Iterable[str] = ()) -> "Vocabulary":
         """This vocabulary, with the words of some training sentences added at its end."""
-        distinct = set(sentences)
+        sentences = list(sentences)
         speller = self.speller
         if self.spec.correct_spelling and not speller.counts:
-            speller = Speller.learn({tuple(tokenise(sentence)) for sentence in distinct})
-        pieces = set(chain.from_iterable(map(str.split, distinct)))
-        seen = {word for piece in pieces for word in tokenise(piece)}
+            speller = Speller.learn({tuple(tokenise(sentence)) for sentence in set(sentences)})
+        seen = {word for piece in pieces_of(sentences).distinct for word in tokenise(piece)}
         new = {fixed for word in seen if word not in self.numbers for fixed in speller.correct(word)}
         words = (*self.words, *sorted({*new, *extra_words} - {*self.words}))
         return replace(self, words=words, speller=speller, rules=RULES)
@@ -106,15 +104,17 @@ class Vocabulary:
     def encode(self, sentences: Sequence[str]) -> NDArray[np.int32]:
         """Token numbers (n, T), padded to the longest sentence, or to `padded_length` if that is more."""
 
-        def packed(words: Sequence[str]) -> bytes:
-            return array("i", [self.numbers.get(word, UNKNOWN) for word in words]).tobytes()
+        def tokens_of(piece: str) -> list[int]:
+            return [self.numbers.get(word, UNKNOWN) for word in self.read(piece)]
 
-        @cache
-        def packed_piece(piece: str) -> bytes:
-            return packed(self.read(piece))
+        tokens, lengths = spell_out(pieces_of(sentences), tokens_of)
+        *opening, closing = (self.numbers[word] for word in self.frame([]))
+        first = len(opening)  # the column of the first word
+        width = max(self.spec.padded_length, first + lengths.max(initial=0) + 1)
 
-        *first, last = self.frame([])
-        start, end = packed(first), packed([last])
-        rows = [start + b"".join(map(packed_piece, text.split())) + end for text in sentences]
-        length = max(self.spec.padded_length, max(map(len, rows), default=4) // 4)
-        return np.array(rows, f"S{4 * length}").view(np.int32).reshape(len(rows), length)  # NumPy pads with zeros
+        rows = np.full((len(sentences), width), PAD, np.int32)
+        has_word = np.arange(width - first) < lengths[:, None]
+        rows[:, :first] = opening
+        rows[:, first:][has_word] = tokens
+        rows[np.arange(len(rows)), first + lengths] = closing
+        return rows
