@@ -42,7 +42,7 @@ def outcome(step: TrainingStep, batch: Batch, names: list[str]) -> list[Tensor]:
     gradients = [step.objective.get_parameter(name).grad for name in names]
     return [logits.double(), torch.cat([x.flatten() for x in gradients if x is not None]).double()]
 
-# %% ../../nbs/library/experiments/precision.ipynb #a55141ef
+# %% ../../nbs/library/experiments/precision.ipynb #e574247f
 def check_precision(recipe: Recipe, device: torch.device, steps: int = 60) -> list[Check]:
     """Each of our contenders against the literal model: relative errors, then the gap between learning curves."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder, current(device):
@@ -57,7 +57,8 @@ def check_precision(recipe: Recipe, device: torch.device, steps: int = 60) -> li
             step.bf16 |= device.type == "cpu"  # a rehearsal
 
         judge.bf16 = True
-        bar = outcome(judge, batches[0], names)
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):  # oneDNN has no bfloat16 LSTM for most CPUs
+            bar = outcome(judge, batches[0], names)
         judge.bf16 = False
         judge.objective.double()
         exact = outcome(judge, batches[0], names)
