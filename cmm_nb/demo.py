@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['IMAGES', 'QUESTION_ONLY', 'Demo', 'demo']
 
-# %% ../nbs/library/demo.ipynb #4ed2c444
+# %% ../nbs/library/demo.ipynb #938ba226
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from .files import StrPath, write_whole
 from .scoring.scores import Scores
 
 IMAGES = 12_000
-QUESTION_ONLY: dict[str, Any] = {"baseline": "text", "epochs": 1}
+QUESTION_ONLY: dict[str, Any] = {"baseline": "text", "epochs": 1, "train_share": 0.25}  # more teaches it nothing
 
 # %% ../nbs/library/demo.ipynb #4b774437
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ NLVR_VARIANTS: dict[str, dict[str, object]] = {
     **{f"nlvr-{name}": {"baseline": name, **HUMAN_ONLY} for name in ("text", "image", "cnn-rnn")},
 }
 
-# %% ../nbs/library/recipes.ipynb #976dfd83
+# %% ../nbs/library/recipes.ipynb #a2618942
 CLEVR_PIXELS = Recipe(
     "clevr-pixels",
     "clevr",
@@ -117,7 +117,13 @@ SMALL = ModelConfig(
     modulate_head=True,
 )
 QUICK = Schedule(5, 160, 4e-3, "muon", weight_decay=0.1, one_cycle=True, clip_norm=2.0, questions_per_image=10)
-DEMO = Recipe("demo", "clevr", ImageSpec((48, 72)), model=SMALL, schedule=QUICK)
+DEMO = Recipe(
+    "demo",
+    "clevr",
+    ImageSpec((48, 72)),
+    model=replace(SMALL, n_steps=2, channels=64, language_dim=128, edge_stem=True, strided_stem=(), stem_channels=()),
+    schedule=replace(QUICK, epochs=3, batch_size=320, lr=6e-3, muon_rate=5.0, weight_decay=0.02),
+)
 CUSTOM = Recipe(
     "custom",
     "table",

@@ -13,7 +13,7 @@ from msgspec import Meta
 
 Count = Annotated[int, Meta(ge=1)]  # the bound is checked when a recipe is read or changed
 
-# %% ../../nbs/library/model/config.ipynb #458f3767
+# %% ../../nbs/library/model/config.ipynb #5fbf2e79
 @dataclass(frozen=True)
 class ModelConfig:
     """The shape of a network. Training fills in the first three fields from the data."""
@@ -40,6 +40,7 @@ class ModelConfig:
     gamma_offset: float = 0.0  # added to γ; 1 starts each block near the identity
     strided_stem: tuple[tuple[Count, Count], ...] = ()  # (kernel, stride) of each layer of a stem for pixels
     stem_channels: tuple[Count, ...] = ()  # widths of its first layers; the rest have `channels`
+    edge_stem: bool = False  # another stem for pixels, which starts from fixed maps of colour and edges
     kernel_size: Literal[1, 3] = 3  # of a ResBlock's second convolution
     kaiming: bool = True  # False keeps PyTorch's smaller first weights
     panels: Count = 1  # square pictures side by side that share weights and have no order
@@ -64,6 +65,8 @@ class ModelConfig:
 
     def grid(self, side: int) -> int:
         """What the stem makes of an input's height or width; 0 if it is too small."""
+        if self.edge_stem:
+            return side // 16
         for kernel, stride, padding in self.stem_layers():
             side = side and max(0, (side + 2 * padding - kernel) // stride + 1)
         return side

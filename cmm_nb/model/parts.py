@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['Part', 'stem', 'block', 'g_m', 'g_p', 'head', 'initialise']
 
-# %% ../../nbs/library/model/parts.ipynb #2f1e85a0
+# %% ../../nbs/library/model/parts.ipynb #c9dd5aa5
 from collections.abc import Callable
 
 from torch import nn
 
 from .config import ModelConfig
+from .edges import EdgeStem
 from .heads import ModulatedHead
 from .projection import Head, Projection
 from .resblock import ResBlock, Stem
@@ -18,8 +19,10 @@ from .variants import ConvProjection, CountingProjection, RawProjection, Strided
 
 Part = Callable[[ModelConfig], nn.Module]
 
-# %% ../../nbs/library/model/parts.ipynb #cdb0d707
+# %% ../../nbs/library/model/parts.ipynb #19c1ba19
 def stem(config: ModelConfig) -> nn.Module:
+    if config.edge_stem:
+        return EdgeStem(config)
     if config.strided_stem:
         return StridedStem(config)
     return Stem(config.in_channels, config.channels)

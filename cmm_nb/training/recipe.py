@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from cmm_nb.training.batches import TrainingBatches
     from cmm_nb.training.step import Objective
 
-# %% ../../nbs/library/training/recipe.ipynb #90d9426c
+# %% ../../nbs/library/training/recipe.ipynb #eac9844a
 @dataclass(frozen=True)
 class Schedule:
     """How to train. The defaults are the paper's for CLEVR, without its SGD phase."""
@@ -45,6 +45,7 @@ class Schedule:
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     keep: Literal["best", "last"] = "best"  # which epoch's weights
     patience: Count | None = None  # stop after this many epochs without a better validation score
+    muon_rate: Annotated[float, Meta(gt=0)] = 3.3  # Muon's rate, as a multiple of lr
 
     @property
     def first_sgd_epoch(self) -> int:
@@ -76,7 +77,7 @@ def idle_settings(model: ModelConfig) -> dict[str, str]:
         idle["rnn"] = "this baseline reads no words"
     return idle
 
-# %% ../../nbs/library/training/recipe.ipynb #5c55d1cb
+# %% ../../nbs/library/training/recipe.ipynb #058ee05b
 RECIPE_CLASSES: dict[str, type["Recipe"]] = {}  # by name, as a run folder has it
 
 
@@ -114,8 +115,10 @@ class Recipe:
     def check(self) -> None:
         """Refuse settings that are each fine and do not fit together."""
         height, width = self.images.image_size
+        if self.model.edge_stem and (self.model.strided_stem or self.images.backbone):
+            raise InputError("edge_stem goes with neither a strided_stem nor a backbone. Set edge_stem=false.")
         if self.model.grid(min(height, width)) < 1:
-            raise InputError(f"image_size={height},{width} is too small for this strided_stem.")
+            raise InputError(f"image_size={height},{width} is too small for this stem.")
         for split in self.train_split, self.val_split:
             if "test" in split or split in ("hidden", "all"):
                 raise InputError(f"Training never reads the split {split!r}. Score it with `cmm eval`.")
