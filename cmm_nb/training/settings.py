@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['DERIVED', 'holders', 'flat', 'parse', 'as_setting', 'changed']
 
-# %% ../../nbs/library/training/settings.ipynb #0aa23270
+# %% ../../nbs/library/training/settings.ipynb #b8ac75e7
 import ast
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import asdict
+from typing import Any, cast
 
 import msgspec
 
@@ -17,7 +18,7 @@ from ..errors import InputError, unknown
 
 DERIVED = ("name", "n_words", "n_answers", "in_channels")  # not settings: labels, or found from the data
 
-# %% ../../nbs/library/training/settings.ipynb #3546361a
+# %% ../../nbs/library/training/settings.ipynb #1d5ec24f
 def holders(plain: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """For each setting, the dictionary within `plain` that holds it."""
     found: dict[str, dict[str, Any]] = {}
@@ -29,11 +30,11 @@ def holders(plain: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return found
 
 
-def flat(value: object) -> dict[str, Any]:
+def flat(value: Any) -> dict[str, Any]:
     """Every setting of a dataclass by its key."""
-    return {key: holder[key] for key, holder in holders(msgspec.to_builtins(value)).items()}
+    return {key: holder[key] for key, holder in holders(asdict(value)).items()}
 
-# %% ../../nbs/library/training/settings.ipynb #590905b9
+# %% ../../nbs/library/training/settings.ipynb #6c7c0666
 def parse(text: str) -> object:
     """A value as typed on a command line."""
     words = {"true": True, "false": False, "none": None}
@@ -60,7 +61,7 @@ def as_setting(key: str, given: Any, old: object) -> object:
 def changed[T](value: T, settings: Mapping[str, Any], other_keys: Iterable[str] = ()) -> T:
     """A copy of `value` with `settings`. `other_keys` are offered for a mistyped key too."""
     for key, given in settings.items():
-        plain = msgspec.to_builtins(value)
+        plain = asdict(cast(Any, value))
         holder = holders(plain).get(key)
         if holder is None:
             raise unknown("setting", key, [*holders(plain), *other_keys])
