@@ -30,12 +30,13 @@ class Design:
     leak: Share = 0.1  # the slope of a block's ReLU below zero
     step_hints: bool = True  # a read-out of V learns which objects the words are about
 
-# %% ../../nbs/library/best/design.ipynb #b104733a
+# %% ../../nbs/library/best/design.ipynb #9e6e4ea2
 FIXED = {
     "backbone": None,
     "baseline": "none",
     "g_m": "shared",
     "strided_stem": (),
+    "edge_stem": False,
     "kernel_size": 1,
     "kaiming": False,
     "mask_padding": True,

@@ -67,7 +67,7 @@ def tiny(recipe, backbone):
         return settings | {"backbone": backbone, "image_size": 32}
     if recipe.settings().get("generated"):
         return settings | {"generated": 16, "stem_channels": (4, 4)}
-    return settings | {"image_size": 16 if recipe.model.strided_stem else (4, 8)}
+    return settings | {"image_size": 16 if recipe.model.strided_stem or recipe.model.edge_stem else (4, 8)}
 
 
 def check_recipe(name, data, settings, folder):
