@@ -7,7 +7,7 @@ __all__ = ['Work', 'LITERAL', 'OURS', 'COMPILED', 'GRAPH', 'TASKS', 'random_data
            'LiteralConfig', 'LiteralCMM', 'LiteralPanelCMM', 'LiteralStep', 'literal_model', 'endless', 'trainer',
            'steps_of', 'training', 'evaluating', 'literal_flops']
 
-# %% ../../nbs/library/experiments/contenders.ipynb #fbc5bd92
+# %% ../../nbs/library/experiments/contenders.ipynb #8ad5b7b0
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
@@ -25,6 +25,7 @@ from ..data.split import Split
 from ..data.store import Prepared, Store
 from ..devices import can_compile, has_bf16
 from ..fast.accelerate import accelerate
+from ..fast.memory import keeping_memory
 from ..model.cascade import CMM
 from ..model.config import ModelConfig
 from ..model.panels import PanelCMM
@@ -100,7 +101,7 @@ def literal_model(card: RunCard) -> nn.Module:
     model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))
     return model
 
-# %% ../../nbs/library/experiments/contenders.ipynb #cf36860c
+# %% ../../nbs/library/experiments/contenders.ipynb #c85a45ef
 def endless(batches: TrainingBatches) -> Iterator[Batch]:
     for start in count(0, batches.per_epoch):
         yield from batches.between(start, start + batches.per_epoch)
@@ -142,7 +143,15 @@ def steps_of(step: TrainingStep, batches: Iterator[Batch]) -> Work:
 
 
 def training(who: Contender, card: RunCard, data: Prepared, device: torch.device) -> Work:
-    return steps_of(*trainer(who, card, data, device))
+    steps = steps_of(*trainer(who, card, data, device))
+    if who.literal or device.type != "cpu":
+        return steps
+
+    def work() -> int:
+        with keeping_memory(device):  # as in `train`; the first of these steps pays for the memory
+            return sum(steps() for _ in range(4))
+
+    return work
 
 
 def evaluating(who: Contender, card: RunCard, data: Prepared, device: torch.device) -> Work:

@@ -6,7 +6,7 @@
 __all__ = ['TRAINING_QUESTIONS', 'take_turns', 'product_gflops', 'machine_gflops', 'training_rate', 'report_memory',
            'peak_memory', 'Timing', 'Benchmark', 'time_task', 'bench']
 
-# %% ../../nbs/library/experiments/timing.ipynb #0eaa8be1
+# %% ../../nbs/library/experiments/timing.ipynb #986e5c2a
 import re
 import subprocess
 import sys
@@ -35,6 +35,7 @@ from cmm_nb.experiments.contenders import (
     steps_of,
     training_contenders,
 )
+from ..fast.memory import keeping_memory
 from ..recipes import find_recipe
 from ..training.networks import Network, make_network
 from ..training.processes import Processes
@@ -70,13 +71,13 @@ def machine_gflops(device: torch.device) -> float:
     found = product_gflops(1536, device)
     return product_gflops(8192, device) if found > 5000 else found  # the small one is too small for a GPU
 
-# %% ../../nbs/library/experiments/timing.ipynb #0ea19b95
+# %% ../../nbs/library/experiments/timing.ipynb #bc34d97c
 def training_rate(
     recipe: Recipe, data: TrainingData, network: Network | None, options: Options, device: torch.device
 ) -> float:
     """Questions a second."""
     card = make_card(recipe, data, network=network)
-    with current(device):
+    with current(device), keeping_memory(device):
         batches = recipe.batch_source()(card, data.training, Processes(), device)
         work = steps_of(make_step(make_network(card, network), batches, options), endless(batches))
         return take_turns({"": work}, rounds=2)[""]

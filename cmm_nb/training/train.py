@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['make_step', 'make_validate', 'announce', 'data_for', 'train_run']
 
-# %% ../../nbs/library/training/train.ipynb #786a53aa
+# %% ../../nbs/library/training/train.ipynb #67bfb2c8
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..data.split import Source
 from ..devices import current, describe
 from ..errors import InputError, notice
 from ..fast.accelerate import accelerate
+from ..fast.memory import keeping_memory
 from .batches import TrainingBatches, examples_of
 from .card import RunCard, fingerprint
 from .checkpoints import Checkpoints
@@ -83,7 +84,7 @@ def data_for(
         return TrainingData(*splits, fingerprint(*splits), memory_of(init, source, device) if init else Memory())
     return training_data(source, recipe, device, init)
 
-# %% ../../nbs/library/training/train.ipynb #b33fbdef
+# %% ../../nbs/library/training/train.ipynb #a36bfdd2
 def train_run(
     source: Source,
     recipe: Recipe,
@@ -124,6 +125,8 @@ def train_run(
             announce(card, data, step, batches)
         checkpoints = Checkpoints(folder, card, step, network)
         checkpoints.begin(resume=earlier is not None)
-        fit(batches, checkpoints, make_validate(model, batches, data), options, on_epoch)
+        validate = make_validate(model, batches, data)
+        with keeping_memory(device):
+            fit(batches, checkpoints, validate, options, on_epoch)
         processes.wait_for_all(device)
     return Run(folder)
