@@ -145,10 +145,10 @@ class Benchmark:
             )
         return "\n".join(lines)
 
-# %% ../../nbs/library/experiments/timing.ipynb #a6905dcc
+# %% ../../nbs/library/experiments/timing.ipynb #42fb5edf
 def time_task(recipe: Recipe, task: str, rounds: int, memory: bool, device: torch.device) -> list[Timing]:
     contenders = training_contenders(device) if task == "train" else [LITERAL, OURS]
-    batches = {"train": 8, "evaluate": 3}[task] if device.type == "cpu" else 50
+    batches = {"train": 8, "evaluate": 4}[task] if device.type == "cpu" else 50
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder, current(device):
         card, data = random_data(recipe, Path(folder), batches)
         works = {who.name: TASKS[task](who, card, data, device) for who in contenders}

@@ -81,7 +81,7 @@ def take(v: Tensor, rows: Tensor) -> Tensor:
     """`v[rows]`, for features with their channels last."""
     return v.movedim(1, -1).index_select(0, rows).movedim(-1, 1)
 
-# %% ../../nbs/library/fast/03_resblock.ipynb #6cd778df
+# %% ../../nbs/library/fast/03_resblock.ipynb #6efe0cac
 class FastResBlock(ResBlock):
     """`ResBlock`, for features with their channels last."""
 
@@ -102,7 +102,8 @@ class FastResBlock(ResBlock):
         v, rows = v if isinstance(v, Shared) else (v, None)
         weight = self.conv1x1.weight
         place = F.conv2d(coordinates(v), weight[:, -2:], self.conv1x1.bias)
-        x = F.conv2d(v, weight[:, :-2]).add_(place.contiguous(memory_format=torch.channels_last)).relu_()
+        pixels = as_pixels(F.conv2d(v, weight[:, :-2])) + as_pixels(place)  # as pixels, its gradient is a quick sum
+        x = as_maps(pixels.relu_(), v)
         z = conv3x3(x, self.conv3x3.weight)
         if rows is not None:
             return take(x, rows) + torch.relu_(film(take(self.bn(z), rows), gamma, beta))
