@@ -101,7 +101,7 @@ def literal_model(card: RunCard) -> nn.Module:
     model.__class__ = {CMM: LiteralCMM, PanelCMM: LiteralPanelCMM}.get(type(model), type(model))
     return model
 
-# %% ../../nbs/library/experiments/contenders.ipynb #c85a45ef
+# %% ../../nbs/library/experiments/contenders.ipynb #e67815f5
 def endless(batches: TrainingBatches) -> Iterator[Batch]:
     for start in count(0, batches.per_epoch):
         yield from batches.between(start, start + batches.per_epoch)
@@ -162,7 +162,10 @@ def evaluating(who: Contender, card: RunCard, data: Prepared, device: torch.devi
     if who.literal:  # one picture a question
         rows, read = examples.rows, examples.read
         examples = replace(examples, rows=np.arange(len(rows)), read=lambda questions: read(rows[questions]))
-    return lambda: len(probabilities(model.to(device), examples, card, Processes(), device))
+    size = None
+    if who.literal and device.type == "cpu":  # our larger batches would slow it down
+        size = card.recipe.schedule.batch_size
+    return lambda: len(probabilities(model.to(device), examples, card, Processes(), device, batch_size=size))
 
 
 TASKS = {"train": training, "evaluate": evaluating}

@@ -108,7 +108,7 @@ def peak_memory(recipe: Recipe, task: str, who: Contender, device: torch.device)
     job = msgspec.json.encode([type(recipe).__name__, recipe, task, who, str(device)])
     return int(subprocess.run(command, input=job, stdout=subprocess.PIPE, check=True).stdout)
 
-# %% ../../nbs/library/experiments/timing.ipynb #6b1a59e0
+# %% ../../nbs/library/experiments/timing.ipynb #eba40954
 @dataclass(frozen=True)
 class Timing:
     recipe: str
@@ -135,13 +135,13 @@ class Benchmark:
         lines = [
             f"{self.hardware}; torch {self.torch}; medians of {self.rounds}; random data",
             f"One large matrix product runs at {self.machine_gflops:,.0f} GFLOP/s here. Hours are extrapolated.",
-            f"{'':40}{'questions/s':>12}{'speed-up':>10}{'GFLOP/s':>9}{'of that':>9}{'peak MB':>9}{'hours':>8}",
+            f"{'':40}{'questions/s':>12}{'speed-up':>10}{'GFLOP/s':>9}{'of that':>9}{'peak MB':>9}{'hours':>10}",
         ]
         for t in self.timings:
             memory, hours = f"{t.memory / 1e6:,.0f}" if t.memory else "-", f"{t.schedule_hours or 0:,.2f}"
             lines.append(
                 f"{f'{t.task} {t.recipe}: {t.contender}':40}{t.per_second:12,.1f}{t.speedup:9.2f}×{t.gflops:9,.0f}"
-                f"{t.gflops / self.machine_gflops:9.0%}{memory:>9}{hours if t.schedule_hours else '-':>8}"
+                f"{t.gflops / self.machine_gflops:9.0%}{memory:>9}{hours if t.schedule_hours else '-':>10}"
             )
         return "\n".join(lines)
 

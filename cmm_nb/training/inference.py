@@ -22,13 +22,19 @@ from ..fast.sharing import logits_of
 from .card import RunCard
 from .processes import Processes
 
-# %% ../../nbs/library/training/inference.ipynb #90320ea2
+# %% ../../nbs/library/training/inference.ipynb #d7597077
 @torch.no_grad()
 def probabilities(
-    model: nn.Module, examples: Examples, card: RunCard, processes: Processes, device: torch.device, exact: bool = True
+    model: nn.Module,
+    examples: Examples,
+    card: RunCard,
+    processes: Processes,
+    device: torch.device,
+    exact: bool = True,
+    batch_size: int | None = None,
 ) -> Tensor:
     """(questions, answers), on the CPU. Unless `exact`, a GPU may round its convolutions' inputs to TF32."""
-    size = min(max(32, card.recipe.schedule.batch_size), 160) * (2 if device.type == "cpu" else 4)
+    size = batch_size or min(max(32, card.recipe.schedule.batch_size), 160) * (2 if device.type == "cpu" else 4)
     order = evaluation_order(examples, size, card.recipe.model.mask_padding)[processes.rank :: processes.count]
     batches = load_ahead(partial(examples.batch, share_images=True), order, device)
     result = torch.zeros(len(examples.rows), card.recipe.model.n_answers, device=device)
