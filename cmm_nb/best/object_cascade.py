@@ -120,7 +120,7 @@ class SteeredAttention(nn.Module):
         alpha = scores.masked_fill(padding, -torch.inf).softmax(dim=1)
         return normalised((alpha[:, None] @ h)[:, 0]), alpha
 
-# %% ../../nbs/library/best/object_cascade.ipynb #fcdd8cb3
+# %% ../../nbs/library/best/object_cascade.ipynb #d1b71969
 class Thought(NamedTuple):
     logits: Tensor  # (B, answers)
     steps: list[Tensor]  # V after each block, (B, N, C)
@@ -180,9 +180,6 @@ class TableCMM(CMM):
 
     def reason(self, v: Tensor, tokens: Tensor) -> Tensor:
         return self.think(v, tokens).logits
-
-    def forward(self, images: Tensor, tokens: Tensor) -> Tensor:
-        return self.reason(self.look(images), tokens)
 
     def picks(self, objects: Tensor, steps: list[Tensor]) -> Picks | None:
         """Which objects each step picked out, if hints have taught a read-out to say."""
