@@ -66,7 +66,7 @@ class TextSpec:
     padded_length: int = 0  # T, where padding is not masked
     correct_spelling: bool = False
 
-# %% ../../nbs/library/data/text.ipynb #f861460b
+# %% ../../nbs/library/data/text.ipynb #8386ac42
 @dataclass(frozen=True)
 class Vocabulary:
     """The words of the training split, and what it taught about misspellings."""
@@ -110,7 +110,7 @@ class Vocabulary:
         tokens, lengths = spell_out(pieces_of(sentences), tokens_of)
         *opening, closing = (self.numbers[word] for word in self.frame([]))
         first = len(opening)  # the column of the first word
-        width = max(self.spec.padded_length, first + lengths.max(initial=0) + 1)
+        width = max(self.spec.padded_length, first + int(lengths.max(initial=0)) + 1)
 
         rows = np.full((len(sentences), width), PAD, np.int32)
         has_word = np.arange(width - first) < lengths[:, None]
