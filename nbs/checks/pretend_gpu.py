@@ -18,6 +18,7 @@ from cmm_nb.best.box_recipe import BoxRecipe
 from cmm_nb.best.clevr_recipe import TINY_RUN, ObjectRecipe
 from cmm_nb.cli import main
 from cmm_nb.errors import refused
+from cmm_nb.experiments.precision import check_precision
 from cmm_nb.experiments.rows import SMOKE
 from cmm_nb.experiments.study import Study
 from cmm_nb.synth.toys import toy_nlvr, toy_table
@@ -126,9 +127,16 @@ def cells(path):
         exec(source, space)
 
 
+def check_steadily(recipe, device):
+    """In a tiny model, which of two roundings is the closer is luck. At these sizes it no longer is."""
+    sizes = {"channels": 32, "language_dim": 64, "embedding": 16, "projection_dim": 64, "hidden_dim": 128}
+    return check_precision(recipe.set(**sizes, batch_size=256, image_size=6, padded_length=10), device, steps=6)
+
+
 if __name__ == "__main__":
     torch.backends.mkldnn.enabled = False  # its LSTM, which stands in for cuDNN's, cannot be replayed
     if job := {"every-recipe": recipes, "cells": cells}.get(sys.argv[1]):
         job(Path(sys.argv[2]))
     else:
-        main()
+        with patch("cmm_nb.experiments.precision.check_precision", check_steadily):
+            main()
